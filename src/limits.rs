@@ -1,0 +1,52 @@
+//! Every limit that the daemon puts on its callers, apart from those on one image, which `vision` holds.
+
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in one request message: the largest image, and room for the rest.
+pub const MESSAGE_BYTES: usize = 65 * MIB;
+pub const IMAGES_PER_CALL: usize = 1_000;
+pub const FACES_PER_PICTURE: usize = 256;
+pub const CANDIDATES: usize = 100;
+pub const PAGE_SIZE: usize = 1_000;
+pub const CHIP_SIDE: u32 = 1_024;
+/// Characters in the name of a person, collection, camera, token or label.
+pub const NAME_CHARS: usize = 256;
+pub const LABELS_PER_PERSON: usize = 32;
+pub const LABEL_CHARS: usize = 1_024;
+pub const MODEL_FILE_BYTES: usize = 1_024 * MIB;
+
+pub const CONNECTIONS: usize = 1_024;
+pub const CALLS_PER_CONNECTION: u32 = 256;
+/// Open IdentifyStream and WatchMatches calls, together.
+pub const STREAMS: usize = 512;
+pub const CAMERAS_PER_STREAM: usize = 64;
+/// Jobs waiting for a core.
+pub const QUEUE: usize = 1_024;
+
+/// From accepting a connection to its first request.
+pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// The longest pause within a message, and between the frames of a stream.
+pub const STALL_TIME: Duration = Duration::from_secs(30);
+/// For a call that cannot involve training.
+pub const REQUEST_TIME: Duration = Duration::from_secs(120);
+/// For a call that may wait on training.
+pub const LONG_REQUEST_TIME: Duration = Duration::from_secs(3_600);
+/// The longest wait for memory, or for a requested revision.
+pub const WAIT_TIME: Duration = Duration::from_secs(10);
+/// How long a replica answers after it last heard from the database.
+pub const STALE_TIME: Duration = Duration::from_secs(5);
+/// How long shutdown waits for calls in flight.
+pub const DRAIN_TIME: Duration = Duration::from_secs(20);
+
+/// Messages up to this size share [`SMALL_MESSAGE_MEMORY`], so that large uploads cannot starve them.
+pub const SMALL_MESSAGE_BYTES: usize = MIB;
+pub const SMALL_MESSAGE_MEMORY: usize = 64 * MIB;
+pub const LARGE_MESSAGE_MEMORY: usize = 200 * MIB;
+/// For all the pictures being decoded. One that needs more is decoded alone.
+pub const DECODING_MEMORY: usize = 384 * MIB;
+/// For the chips and the fit of one training. A larger gallery is sampled.
+pub const TRAINING_MEMORY: usize = 1_280 * MIB;
+/// Faces in one fit. A larger gallery is sampled.
+pub const TRAINING_FACES: usize = 16_000;

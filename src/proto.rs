@@ -1,0 +1,13 @@
+//! The messages, clients and servers generated from `proto/eigenface/v1`.
+
+tonic::include_proto!("eigenface.v1");
+
+/// The encoded `FileDescriptorSet`, for reflection and JSON transcoding.
+pub const DESCRIPTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptor.bin"));
+
+/// Request metadata: a revision that the answer must reflect, or [`LATEST`].
+pub const MIN_REVISION: &str = "eigenfaced-min-revision";
+/// Asks for every commit made so far.
+pub const LATEST: &str = "latest";
+/// Response metadata: the revision that the daemon had reached.
+pub const REVISION: &str = "eigenfaced-revision";
