@@ -1,0 +1,111 @@
+//! The textbook method.
+//!
+//! Let `A` be the samples less their mean, one to a row. The components are the eigenvectors of
+//! `AᵀA`, and the variances are its eigenvalues over `n - 1`. With fewer samples than columns the
+//! Gram matrix `AAᵀ` is smaller and has the same eigenvalues, and each of its eigenvectors `u`
+//! gives the component `Aᵀu / √λ` (Turk and Pentland, 1991).
+
+use faer::{Mat, MatRef};
+use rayon::prelude::*;
+
+use super::samples::{Floats, Samples, working_memory};
+use super::solver::{self, Spectrum};
+use super::{Cancelled, Components, DEFAULT_COMPONENTS, EigenError, Settings, check};
+use crate::kernels::{Between, dot};
+
+/// Up to this many samples, every variance is computed, however few components are kept.
+const WHOLE_TABLE: usize = 1000;
+
+/// Principal components of rows of numbers.
+#[derive(Clone, Debug)]
+pub struct Pca {
+    pub mean: Vec<f32>,
+    /// Components x width, row-major and orthonormal.
+    pub basis: Vec<f32>,
+    /// One for each component, largest first.
+    pub variances: Vec<f64>,
+}
+
+/// The first `components` principal components of `rows`, or as many as their rank.
+pub fn pca(rows: &[&[f32]], components: usize) -> Result<Pca, EigenError> {
+    let samples = Floats::new(rows)?;
+    let Analysis { basis, mut variances, .. } =
+        analyse(&samples, smaller_side(&samples), Components::Count(components), &|| false)?;
+    variances.truncate(components);
+    Ok(Pca { mean: samples.mean().to_vec(), basis, variances })
+}
+
+pub(super) struct Analysis {
+    /// Components x width, row-major.
+    pub basis: Vec<f32>,
+    /// Of the components, and of those after them as far as they were computed.
+    pub variances: Vec<f64>,
+    pub total_variance: f64,
+}
+
+pub(super) fn smaller_side(samples: &impl Samples) -> Between {
+    if samples.count() < samples.width() { Between::Rows } else { Between::Columns }
+}
+
+pub(super) fn analyse(
+    samples: &impl Samples,
+    between: Between,
+    components: Components,
+    cancelled: Cancelled,
+) -> Result<Analysis, EigenError> {
+    let (size, _) = between.shape(samples.count(), samples.width());
+    let products = samples.products(between, cancelled)?;
+    let matrix = MatRef::from_column_major_slice(&products, size, size);
+    let total: f64 = matrix.diagonal().column_vector().sum();
+    let noise = samples.noise(total);
+
+    // A request by loss does not say how many eigenvalues it needs, so ask for more until it is met.
+    let mut wanted = components.count().unwrap_or(DEFAULT_COMPONENTS);
+    let (values, vectors) = loop {
+        let whole = samples.count() <= WHOLE_TABLE;
+        let spectrum = Spectrum::new(matrix, if whole { size } else { wanted }, cancelled)?;
+        let values: Vec<f64> = spectrum.values().iter().copied().take_while(|&value| value > noise).collect();
+        let reached_rank = values.len() == size || values.len() < spectrum.values().len();
+        match components.choose(&values, total).or(reached_rank.then_some(values.len())) {
+            Some(kept) => break (values, spectrum.vectors(kept)),
+            None => wanted *= 2,
+        }
+    };
+    drop(products);
+    check(cancelled)?;
+
+    let kept = vectors.ncols();
+    let mut basis = match between {
+        Between::Rows => samples
+            .combine(Mat::from_fn(size, kept, |i, k| (vectors[(i, k)] / values[k].sqrt()) as f32).as_ref()),
+        Between::Columns => vectors.col_iter().flat_map(|vector| vector.iter().map(|&x| x as f32)).collect(),
+    };
+    fix_signs(&mut basis, samples.width());
+
+    let freedom = (samples.count() - 1).max(1) as f64;
+    Ok(Analysis {
+        basis,
+        variances: values.iter().map(|value| value / freedom).collect(),
+        total_variance: if values.is_empty() { 0.0 } else { total / freedom },
+    })
+}
+
+/// Turns each component towards one fixed, irregular vector. The usual rule, that the largest entry
+/// is positive, leaves the sign to rounding when two entries tie, as they often do in bytes.
+fn fix_signs(basis: &mut [f32], width: usize) {
+    let towards: Vec<f32> =
+        (1..=width as u32).map(|at| (at.wrapping_mul(0x9e37_79b9) as f32).sqrt()).collect();
+    basis.par_chunks_mut(width).filter(|component| dot(component, &towards) < 0.0).for_each(|component| {
+        component.iter_mut().for_each(|x| *x = -*x);
+    });
+}
+
+/// An upper estimate of the bytes that [`fit`](super::fit) needs beyond its input, result included.
+/// A request by loss or variance is taken to keep every component.
+pub fn memory(images: usize, pixels: usize, settings: &Settings) -> usize {
+    let size = images.min(pixels);
+    let kept = settings.components.count().map_or(size, |count| count.min(size));
+    let solving = 8 * size * size + solver::memory(size, if images <= WHOLE_TABLE { size } else { kept });
+    let combining = kept * (12 * size + 4 * pixels);
+    solving.max(combining) + working_memory(images, pixels)
+}

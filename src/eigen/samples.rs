@@ -1,0 +1,228 @@
+//! The matrix `A` of centred samples, and the large products that PCA needs of it.
+//!
+//! `A` in floats would be four times the size of the images, so it is never held whole: products
+//! are made a block at a time, or straight from the bytes.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::{matmul, triangular, triangular::BlockStructure};
+use faer::{Accum, MatMut, MatRef, Par};
+use rayon::prelude::*;
+
+use super::scaling::{Scaling, Tone, column_means};
+use super::{Cancelled, EigenError, check, check_finite, width_of};
+use crate::kernels::{Between, byte_gram, dot, parallelism};
+
+/// The side of a block of `A`.
+const BLOCK: usize = 512;
+
+/// An upper estimate of the bytes in blocks, packed panels and vectors of one image's size.
+pub(super) fn working_memory(images: usize, pixels: usize) -> usize {
+    (16 << 20)
+        + (4 << 20) * rayon::current_num_threads()
+        + 12 * BLOCK * images.min(pixels)
+        + 32 * (images + pixels)
+}
+
+pub(super) trait Samples: Sync {
+    /// The error that [`Samples::products`] may have, as a share of its trace.
+    const ROUNDING: f64;
+
+    fn count(&self) -> usize;
+
+    /// What has been taken off each row.
+    fn mean(&self) -> &[f32];
+
+    /// Writes a span of one row of `A`.
+    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]);
+
+    /// The lower triangle of `AAᵀ` (between rows) or of `AᵀA`, in a square column-major matrix.
+    fn products(&self, between: Between, cancelled: Cancelled) -> Result<Vec<f64>, EigenError>;
+
+    fn width(&self) -> usize {
+        self.mean().len()
+    }
+
+    /// The largest eigenvalue that rounding alone could give products of this trace.
+    fn noise(&self, trace: f64) -> f64 {
+        let removed = self.count() as f64 * f64::from(dot(self.mean(), self.mean()));
+        Self::ROUNDING * trace.abs() + f64::from(f32::EPSILON).powi(2) * removed
+    }
+
+    /// A block of `A`, written into `buffer`.
+    fn block<'a>(&self, rows: Range<usize>, span: Range<usize>, buffer: &'a mut Vec<f32>) -> MatRef<'a, f32> {
+        buffer.resize(rows.len() * span.len(), 0.0);
+        for (row, out) in rows.clone().zip(buffer.chunks_mut(span.len())) {
+            self.write(row, span.clone(), out);
+        }
+        MatRef::from_row_major_slice(buffer, rows.len(), span.len())
+    }
+
+    /// `weightsᵀ A`, row-major: one weighted sum of the rows for each column of `weights`.
+    fn combine(&self, weights: MatRef<'_, f32>) -> Vec<f32> {
+        let mut sums = vec![0.0; weights.ncols() * self.width()];
+        let strips = MatMut::from_row_major_slice_mut(&mut sums, weights.ncols(), self.width())
+            .par_col_chunks_mut(BLOCK);
+        strips.enumerate().for_each_init(Vec::new, |buffer, (index, mut strip)| {
+            let span = index * BLOCK..index * BLOCK + strip.ncols();
+            for rows in blocks(self.count()) {
+                let accumulate = if rows.start == 0 { Accum::Replace } else { Accum::Add };
+                let weights = weights.subrows(rows.start, rows.len());
+                let block = self.block(rows, span.clone(), buffer);
+                matmul(strip.as_mut().transpose_mut(), accumulate, block.transpose(), weights, 1.0, Par::Seq);
+            }
+        });
+        sums
+    }
+}
+
+fn blocks(length: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..length).step_by(BLOCK).map(move |start| start..length.min(start + BLOCK))
+}
+
+/// [`Samples::products`] in the precision of `T`.
+fn float_products<T: faer::traits::RealField + From<f32> + Copy>(
+    samples: &impl Samples,
+    between: Between,
+    cancelled: Cancelled,
+) -> Result<Vec<T>, EigenError> {
+    let (size, length) = between.shape(samples.count(), samples.width());
+    let mut products = vec![T::from(0.0); size * size];
+    let (mut buffer, mut converted) = (Vec::new(), Vec::new());
+    for span in blocks(length) {
+        check(cancelled)?;
+        let depth = span.len();
+        match between {
+            Between::Rows => samples.block(0..size, span, &mut buffer),
+            Between::Columns => samples.block(span, 0..size, &mut buffer),
+        };
+        converted.clear();
+        converted.extend(buffer.iter().map(|&x| T::from(x)));
+        let vectors = match between {
+            Between::Rows => MatRef::from_row_major_slice(&converted, size, depth),
+            Between::Columns => MatRef::from_column_major_slice(&converted, size, depth),
+        };
+        triangular::matmul(
+            MatMut::from_column_major_slice_mut(&mut products, size, size),
+            BlockStructure::TriangularLower,
+            Accum::Add,
+            vectors,
+            BlockStructure::Rectangular,
+            vectors.transpose(),
+            BlockStructure::Rectangular,
+            T::from(1.0),
+            parallelism(size * size * depth / 2),
+        );
+    }
+    Ok(products)
+}
+
+/// Rows of floats, centred.
+pub(super) struct Floats<'a> {
+    rows: &'a [&'a [f32]],
+    mean: Vec<f32>,
+}
+
+impl<'a> Floats<'a> {
+    pub fn new(rows: &'a [&'a [f32]]) -> Result<Floats<'a>, EigenError> {
+        width_of(rows)?;
+        let mean: Vec<f32> =
+            column_means(rows, |_, x| x.into()).into_iter().map(|mean| mean as f32).collect();
+        check_finite("the rows", &mean)?;
+        Ok(Floats { rows, mean })
+    }
+}
+
+impl Samples for Floats<'_> {
+    const ROUNDING: f64 = 1e-6;
+
+    fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn mean(&self) -> &[f32] {
+        &self.mean
+    }
+
+    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]) {
+        for ((out, x), mean) in out.iter_mut().zip(&self.rows[row][span.clone()]).zip(&self.mean[span]) {
+            *out = x - mean;
+        }
+    }
+
+    fn products(&self, between: Between, cancelled: Cancelled) -> Result<Vec<f64>, EigenError> {
+        Ok(float_products::<f32>(self, between, cancelled)?.into_par_iter().map(f64::from).collect())
+    }
+}
+
+/// Images, standardised and centred as the settings say.
+pub(super) struct Images<'a> {
+    images: &'a [&'a [u8]],
+    tones: Vec<Option<Tone>>,
+    center: bool,
+    /// The mean of each pixel, before standardising.
+    pub average: Vec<f64>,
+    pub scaling: Scaling,
+    pub mean: Vec<f32>,
+}
+
+impl<'a> Images<'a> {
+    pub fn new(images: &'a [&'a [u8]], settings: &super::Settings) -> Result<Images<'a>, EigenError> {
+        let pixels = width_of(images)?;
+        let average = column_means(images, |_, x| x.into());
+        let scaling = Scaling::learn(settings.standardize, images, &average);
+        let tones: Vec<_> = images.par_iter().map(|image| scaling.tone(image)).collect();
+        let mean = if settings.center { scaling.mean(images, &tones, &average) } else { vec![0.0; pixels] };
+        Ok(Images { images, tones, center: settings.center, average, scaling, mean })
+    }
+
+    /// Turns the products of the raw pixels into those of the pixels less their mean.
+    fn centre(&self, products: &mut [f64], between: Between) {
+        let (size, _) = between.shape(self.count(), self.width());
+        let count = self.count() as f64;
+        // The mean of a row of the Gram matrix is that image's product with the mean face.
+        let mut with_mean = vec![0.0; size];
+        if between == Between::Rows {
+            for (j, column) in products.chunks(size).enumerate() {
+                with_mean[j] += column[j..].iter().sum::<f64>();
+                with_mean[j + 1..].iter_mut().zip(&column[j + 1..]).for_each(|(sum, entry)| *sum += entry);
+            }
+            with_mean.iter_mut().for_each(|sum| *sum /= count);
+        }
+        let mean_square = with_mean.iter().sum::<f64>() / count;
+        products.par_chunks_mut(size).enumerate().for_each(|(j, column)| {
+            for (i, entry) in column.iter_mut().enumerate().skip(j) {
+                *entry -= match between {
+                    Between::Rows => with_mean[i] + with_mean[j] - mean_square,
+                    Between::Columns => count * self.average[i] * self.average[j],
+                };
+            }
+        });
+    }
+}
+
+impl Samples for Images<'_> {
+    const ROUNDING: f64 = 1e-13;
+
+    fn count(&self) -> usize {
+        self.images.len()
+    }
+
+    fn mean(&self) -> &[f32] {
+        &self.mean
+    }
+
+    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]) {
+        self.scaling.apply(self.images[row], self.tones[row], &self.mean, span, out);
+    }
+
+    /// Unscaled pixels are whole numbers, so their products are exact, and can be centred afterwards.
+    fn products(&self, between: Between, cancelled: Cancelled) -> Result<Vec<f64>, EigenError> {
+        let Scaling::None = self.scaling else { return float_products(self, between, cancelled) };
+        let mut products = byte_gram(self.images, between, cancelled).ok_or(EigenError::Cancelled)?;
+        if self.center {
+            self.centre(&mut products, between);
+        }
+        Ok(products)
+    }
+}

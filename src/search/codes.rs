@@ -1,0 +1,145 @@
+//! 8-bit codes of templates, and the bound that lets a search skip most faces.
+//!
+//! A vector `x` is rounded to `x' = step * code`, which is off by `error = |x - x'|`. By the
+//! triangle inequality, `|q - x| >= |q' - x'| - error(q) - error(x)`, and `|q' - x'|` needs only
+//! an integer dot product of codes.
+
+use crate::kernels::{LANES, Line, MAX_DEPTH, byte_products, dot, squared_distance, vectorized};
+
+/// The faces in a block.
+pub const BLOCK: usize = u128::BITS as usize;
+/// Every term of the bound is loosened by this share, which is far more than `f32` rounds it by.
+const MARGIN: f32 = 1e-4;
+
+struct Code {
+    /// From -127 to 127, plus 128.
+    bytes: Vec<u8>,
+    step: f32,
+    /// At most `|x'|^2`.
+    square: f32,
+    /// At least `|x - x'|`.
+    error: f32,
+}
+
+impl Code {
+    fn new(vector: &[f32]) -> Code {
+        // Leaving values out only shortens a distance, so the bound holds for any width.
+        let vector = &vector[..vector.len().min(4 * MAX_DEPTH)];
+        // Adding this rounds a small float to a whole number, and leaves that in the lowest bits.
+        const ROUND: f32 = 12_582_912.0 + 128.0;
+        vectorized(
+            #[inline(always)]
+            || {
+                let largest = f32::from_bits(vector.iter().fold(0, |most, x| most.max(x.abs().to_bits())));
+                // The floor keeps squares clear of underflow, where rounding is no longer relative.
+                let step = (largest / 127.0).max(1e-15);
+                let mut bytes = vec![128; vector.len().max(1).next_multiple_of(4)];
+                let mut rounded = vec![0.0; vector.len()];
+                for ((byte, rounded), x) in bytes.iter_mut().zip(&mut rounded).zip(vector) {
+                    let shifted = x / step + ROUND;
+                    (*byte, *rounded) = (shifted.to_bits() as u8, (shifted - ROUND) * step);
+                }
+                let square = dot(&rounded, &rounded);
+                let error = squared_distance(vector, &rounded).sqrt() * (1.0 + MARGIN) + step * MARGIN;
+                // A vector that is too large to square, or is not finite, is never skipped.
+                let error = if square < 1e36 { error } else { f32::INFINITY };
+                Code { bytes, step, square: square * (1.0 - MARGIN), error }
+            },
+        )
+    }
+}
+
+/// The codes of one block of templates, laid out for the scan.
+#[derive(Clone)]
+pub struct Codes {
+    panels: Vec<Line>,
+    steps: [f32; BLOCK],
+    squares: [f32; BLOCK],
+    errors: [f32; BLOCK],
+    /// What the 128 in a query's bytes adds to its product with each code.
+    biases: [i32; BLOCK],
+}
+
+impl Codes {
+    pub fn new() -> Codes {
+        let zeros = [0.0; BLOCK];
+        Codes { panels: Vec::new(), steps: zeros, squares: zeros, errors: zeros, biases: [0; BLOCK] }
+    }
+
+    pub fn set(&mut self, row: usize, template: &[f32]) {
+        let code = Code::new(template);
+        pack(&mut self.panels, row, &code);
+        (self.steps[row], self.squares[row], self.errors[row]) = (code.step, code.square, code.error);
+        self.biases[row] = 128 * code.bytes.iter().map(|&byte| i32::from(byte) - 128).sum::<i32>();
+    }
+}
+
+/// Writes a code as vector `row` of `panels`, which grow to hold it.
+fn pack(panels: &mut Vec<Line>, row: usize, code: &Code) {
+    let depth = code.bytes.len() / 4;
+    let start = row / LANES * depth;
+    if panels.len() == start {
+        panels.reserve_exact(depth);
+        panels.resize(start + depth, Line::default());
+    }
+    Line::pack(&mut panels[start..], row % LANES, &code.bytes);
+}
+
+/// The codes of a batch of queries, and their products with the block last compared.
+pub struct Queries {
+    codes: Vec<Code>,
+    panels: Vec<Line>,
+    /// Queries x `stride` panels of the block.
+    products: Vec<[i32; LANES]>,
+    stride: usize,
+}
+
+impl Queries {
+    pub fn new(queries: &[&[f32]]) -> Queries {
+        let codes: Vec<Code> = queries.iter().map(|query| Code::new(query)).collect();
+        let mut panels = Vec::new();
+        for (row, code) in codes.iter().enumerate() {
+            pack(&mut panels, row, code);
+        }
+        Queries { products: vec![[0; LANES]; codes.len() * BLOCK / LANES], codes, panels, stride: 0 }
+    }
+
+    pub fn compare(&mut self, block: &Codes) {
+        let depth = self.codes[0].bytes.len() / 4;
+        self.stride = block.panels.len() / depth;
+        let outputs = self.products.chunks_mut(LANES * self.stride);
+        for ((panel, codes), products) in self.panels.chunks(depth).zip(self.codes.chunks(LANES)).zip(outputs)
+        {
+            byte_products(panel, codes.len(), &block.panels, products);
+        }
+    }
+
+    /// In order, every row of the compared block that may be within `reach` of one query.
+    /// Rows past the block's last face may be among them.
+    pub fn within(&self, query: usize, block: &Codes, reach: f32) -> impl Iterator<Item = usize> + use<> {
+        let products = self.products[query * self.stride..][..self.stride].as_flattened();
+        let Code { step, square, error, .. } = self.codes[query];
+        let reach = reach * (1.0 + MARGIN) + error;
+        let mut near = vectorized(
+            #[inline(always)]
+            || {
+                let mut beyond = [true; BLOCK];
+                for row in 0..products.len().min(BLOCK) {
+                    let product = (products[row] - block.biases[row]) as f32 * block.steps[row];
+                    let limit = reach + block.errors[row];
+                    beyond[row] = square + block.squares[row] - 2.0 * step * product > limit * limit;
+                }
+                if beyond == [true; BLOCK] {
+                    0
+                } else {
+                    beyond.iter().rfold(0, |bits, &far| bits << 1 | u128::from(!far))
+                }
+            },
+        );
+        std::iter::from_fn(move || {
+            let row = (near != 0).then(|| near.trailing_zeros() as usize)?;
+            near &= near - 1;
+            Some(row)
+        })
+    }
+}
