@@ -1,0 +1,1 @@
+//! Tests of the matchers, on drawn faces.
