@@ -10,6 +10,7 @@ const FILES: &[(&str, &str)] = &files![
     "api.js",
     "dom.js",
     "enrol.js",
+    "format.js",
     "icon.svg",
     "identify.js",
     "main.js",
@@ -22,6 +23,7 @@ const FILES: &[(&str, &str)] = &files![
     "sightings.js",
     "signin.js",
     "training.js",
+    "widgets.js",
     "base.css",
     "pages.css",
 ];
