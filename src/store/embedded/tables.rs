@@ -96,12 +96,17 @@ impl Tables {
     pub fn commit(&self, revision: Revision, commit: &Commit) -> Result<(), StoreError> {
         let mut batch = sled::Batch::default();
         put(&mut batch, b"v", &encode(&revision));
-        for record in &commit.records {
+        // `remove` does not see what is in the batch, so each id is written once, and not at all if deleted.
+        let deleted: HashSet<Id> = commit.deleted.iter().copied().collect();
+        let mut written = deleted.clone();
+        for record in commit.records.iter().rev().filter(|record| written.insert(record.id)) {
             // The old value may have had more pieces.
             self.remove(&mut batch, &key(b'r', &[record.id]))?;
             put(&mut batch, &key(b'r', &[record.id]), &record.body);
         }
-        commit.templates.iter().for_each(|template| put_template(&mut batch, template));
+        for template in commit.templates.iter().filter(|template| !deleted.contains(&template.face)) {
+            put_template(&mut batch, template);
+        }
         for &id in &commit.deleted {
             self.remove(&mut batch, &key(b'r', &[id]))?;
             self.remove(&mut batch, &key(b't', &[id]))?;
