@@ -7,7 +7,8 @@ use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 use crate::eigen::Eigenfaces;
 
 /// Writes `mean` (pixels), `basis` (components x pixels), `variances` (components), `total_variance`, and
-/// `shape`: the height, width and channels that make a row of pixels into a picture.
+/// `shape`: the height, width and channels that make a row of pixels into a picture. A model that
+/// standardises pixels also has `deviations`, which an image is divided by before the mean is subtracted.
 pub fn write_npz(model: &Eigenfaces, shape: [usize; 3], out: &mut dyn Write) -> io::Result<()> {
     let (components, pixels) = (model.components(), model.pixels());
     let basis = (0..components).flat_map(|index| model.eigenface(index));
@@ -19,6 +20,9 @@ pub fn write_npz(model: &Eigenfaces, shape: [usize; 3], out: &mut dyn Write) -> 
     array(&mut zip, "variances", 'f', &[components], variances.map(|value| value.to_le_bytes()))?;
     array(&mut zip, "total_variance", 'f', &[], [model.total_variance().to_le_bytes()])?;
     array(&mut zip, "shape", 'i', &[3], shape.map(|size| (size as i64).to_le_bytes()))?;
+    if let Some(deviations) = model.pixel_deviations() {
+        array(&mut zip, "deviations", 'f', &[pixels], deviations.iter().map(|value| value.to_le_bytes()))?;
+    }
     zip.finish()?.flush()
 }
 
