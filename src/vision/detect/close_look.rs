@@ -1,0 +1,63 @@
+//! Confirms a candidate and places its landmarks, on an upright view of it and on that view's mirror image.
+
+use super::proposal::{self, Proposal};
+use super::tone::brighten;
+use super::yunet::YuNet;
+use crate::vision::warp::{Purpose, Similarity, warp};
+use crate::vision::{Bounds, Layout, Picture, Size, layout};
+
+/// A view's size, and the size of the face in it relative to the default chip.
+struct View {
+    size: Size,
+    zoom: f32,
+}
+
+/// The smallest view that places landmarks as well as any larger one.
+const USUAL: View = View { size: Size::new(96, 128), zoom: 0.85 };
+/// For faces that are cropped tightly or badly lit, which the network knows better at this size.
+const LARGER: View = View { size: Size::new(128, 160), zoom: 1.25 };
+
+/// Proposals in a view that score less are ignored.
+const HEARD: f32 = 0.4;
+/// A candidate that has scored this much, but is not yet [`CERTAIN`], is looked at again.
+const PLAUSIBLE: f32 = 0.6;
+/// The least score of a face.
+const CONFIRMED: f32 = 0.75;
+const CERTAIN: f32 = 0.85;
+
+/// The face that `candidate` points to, if there is one.
+pub(super) fn confirm(network: &YuNet, picture: &Picture, candidate: Proposal) -> Option<Proposal> {
+    let better = |a: Proposal, b: Proposal| if b.score > a.score { b } else { a };
+    let first = look(network, picture, &candidate, &USUAL);
+    let best = first.into_iter().fold(candidate, better);
+    let doubtful = best.score >= PLAUSIBLE && first.is_none_or(|first| first.score < CERTAIN);
+    let second = if doubtful { look(network, picture, &best, &LARGER) } else { None };
+    first.into_iter().chain(second).reduce(better).filter(|found| found.score >= CONFIRMED)
+}
+
+fn look(
+    network: &YuNet,
+    picture: &Picture,
+    candidate: &Proposal,
+    &View { size, zoom }: &View,
+) -> Option<Proposal> {
+    let to_picture = Similarity::fit(&candidate.landmarks, &layout::places(size, zoom)).inverse();
+    let mut view = warp(picture, to_picture, size, picture.color(), Purpose::Detection);
+    let Size { width, height } = Layout::DETECT.size.scaled(zoom);
+    brighten(&mut view, Bounds { x: (size.width - width) / 2, y: (size.height - height) / 2, width, height });
+
+    let matching = |found: Proposal| {
+        Some(found.moved(to_picture.scale(), |at| to_picture.apply(at)))
+            .filter(|found| found.is_same_face(candidate))
+    };
+    let direct: Vec<_> = network.propose(&view, 0, HEARD).into_iter().filter_map(matching).collect();
+    if direct.is_empty() {
+        return None;
+    }
+    let mirrored = network.propose(&view.mirrored(), 0, HEARD);
+    let mirrored: Vec<_> =
+        mirrored.iter().map(|found| found.mirrored(size.width)).filter_map(matching).collect();
+    // A face is one in the mirror too, and lettering that resembles one seldom is.
+    let score = (proposal::best_score(&direct) + proposal::best_score(&mirrored)) / 2.0;
+    Some(Proposal { score, ..Proposal::mean(&[direct, mirrored].concat()) })
+}
