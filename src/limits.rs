@@ -7,6 +7,8 @@ const MIB: usize = 1 << 20;
 /// Bytes in one request message: the largest image, and room for the rest.
 pub const MESSAGE_BYTES: usize = 65 * MIB;
 pub const IMAGES_PER_CALL: usize = 1_000;
+/// The chips of one enrolment, and of all those in flight.
+pub const CHIP_BYTES_PER_CALL: usize = 256 * MIB;
 pub const FACES_PER_PICTURE: usize = 256;
 pub const CANDIDATES: usize = 100;
 pub const PAGE_SIZE: usize = 1_000;
@@ -14,6 +16,7 @@ pub const CHIP_SIDE: u32 = 1_024;
 /// Characters in the name of a person, collection, camera, token or label.
 pub const NAME_CHARS: usize = 256;
 pub const LABELS_PER_PERSON: usize = 32;
+pub const COLLECTIONS_PER_TOKEN: usize = 256;
 pub const LABEL_CHARS: usize = 1_024;
 pub const MODEL_FILE_BYTES: usize = 1_024 * MIB;
 
@@ -27,8 +30,10 @@ pub const QUEUE: usize = 1_024;
 
 /// From accepting a connection to its first request.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
-/// The longest pause within a message, and between the frames of a stream.
+/// The longest pause within a message, or in reading the answers to recorded frames.
 pub const STALL_TIME: Duration = Duration::from_secs(30);
+/// The longest pause between the messages of a stream.
+pub const IDLE_TIME: Duration = Duration::from_secs(300);
 /// For a call that cannot involve training.
 pub const REQUEST_TIME: Duration = Duration::from_secs(120);
 /// For a call that may wait on training.
@@ -40,12 +45,12 @@ pub const STALE_TIME: Duration = Duration::from_secs(5);
 /// How long shutdown waits for calls in flight.
 pub const DRAIN_TIME: Duration = Duration::from_secs(20);
 
-/// Messages up to this size share [`SMALL_MESSAGE_MEMORY`], so that large uploads cannot starve them.
+/// For all the request messages in memory, unless the operator sets another amount.
+pub const UPLOAD_MEMORY: usize = 352 * MIB;
+/// Unary calls up to this size have a quarter of that to themselves, so that large uploads cannot starve them.
 pub const SMALL_MESSAGE_BYTES: usize = MIB;
-pub const SMALL_MESSAGE_MEMORY: usize = 64 * MIB;
-pub const LARGE_MESSAGE_MEMORY: usize = 200 * MIB;
 /// For all the pictures being decoded. One that needs more is decoded alone.
-pub const DECODING_MEMORY: usize = 384 * MIB;
+pub const DECODING_MEMORY: usize = 320 * MIB;
 /// For the chips and the fit of one training. A larger gallery is sampled.
 pub const TRAINING_MEMORY: usize = 1_280 * MIB;
 /// Faces in one fit. A larger gallery is sampled.

@@ -41,7 +41,26 @@ impl Default for Strictness {
     }
 }
 
+impl Strictness {
+    pub fn validate(self) -> Result<(), String> {
+        match self {
+            Self::Threshold(value) if !(value.is_finite() && value >= 0.0) => {
+                Err(format!("the threshold is {value}, but must be a finite number, at least 0"))
+            }
+            Self::FalseMatchRate(rate) if !(rate > 0.0 && rate < 1.0) => {
+                Err(format!("the false match rate is {rate}, but must be above 0 and below 1 (0.01 is 1%)"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Model {
+    /// With no components every distance is 0, and any threshold would match everybody.
+    pub fn can_tell_faces_apart(&self) -> bool {
+        self.matcher.width() > 0
+    }
+
     pub fn templates(&self, chips: &[&Picture]) -> Vec<Vec<f32>> {
         self.matcher.templates(chips, &self.eigenfaces)
     }
@@ -49,9 +68,10 @@ impl Model {
     /// A calibrated threshold tightens as the gallery grows, since a stranger gets more chances.
     pub fn threshold(&self, strictness: Strictness, gallery: GallerySize) -> Threshold {
         match strictness {
-            Strictness::Threshold(value) => {
+            Strictness::Threshold(value) if self.can_tell_faces_apart() => {
                 Threshold { value, source: Source::User, explanation: "Set by the user.".into() }
             }
+            Strictness::Threshold(_) => self.matcher.threshold(matching::DEFAULT_FALSE_MATCH_RATE, gallery),
             Strictness::FalseMatchRate(rate) => self.matcher.threshold(rate, gallery),
         }
     }

@@ -106,9 +106,13 @@ pub struct TokenRecord {
 pub enum TokenKind {
     Named,
     /// Good only for being traded for a session.
-    SignIn { parent: Id },
+    SignIn {
+        parent: Id,
+    },
     /// A browser's token, which ends with its parent.
-    Session { parent: Id },
+    Session {
+        parent: Id,
+    },
 }
 
 /// Each includes the ones before it.
@@ -126,7 +130,7 @@ pub struct Digest(#[serde(with = "hex")] [u8; 32]);
 
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
-        let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
         Self(digest.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
     }
 }

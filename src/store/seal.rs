@@ -1,10 +1,9 @@
 //! Keys, and sealing with AES-256-GCM. Sealed bytes open only for the purpose and id that they were sealed
 //! for, so one stored value cannot stand in for another, and any damage shows.
 
-use ring::{
+use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
     hkdf,
-    rand::SystemRandom,
 };
 
 use super::Id;
@@ -36,11 +35,10 @@ impl Purpose {
     }
 }
 
-pub(super) fn random<const N: usize>() -> [u8; N]
-where
-    [u8; N]: ring::rand::RandomlyConstructable,
-{
-    ring::rand::generate(&SystemRandom::new()).expect("the system gives random bytes").expose()
+pub(super) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system gives random bytes");
+    bytes
 }
 
 impl Key {
@@ -68,14 +66,13 @@ impl Key {
 
     /// Gives ciphertext, tag and nonce, in that order, so that opening moves no bytes.
     pub(super) fn seal(&self, purpose: Purpose, plain: &[u8]) -> Vec<u8> {
-        let nonce = random::<16>();
-        let nonce = &nonce[..NONCE_LEN];
+        let nonce = random::<NONCE_LEN>();
         let mut sealed = Vec::with_capacity(plain.len() + AES_256_GCM.tag_len() + NONCE_LEN);
         sealed.extend_from_slice(plain);
-        Nonce::try_assume_unique_for_key(nonce)
-            .and_then(|nonce| self.cipher().seal_in_place_append_tag(nonce, purpose.aad(), &mut sealed))
+        self.cipher()
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), purpose.aad(), &mut sealed)
             .expect("values are far below GCM's size limit");
-        sealed.extend_from_slice(nonce);
+        sealed.extend_from_slice(&nonce);
         sealed
     }
 

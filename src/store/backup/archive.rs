@@ -3,7 +3,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use ring::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Blob, FORMAT, Log, LogEntry, SealedRecord, StoreError, Template};
@@ -53,7 +53,10 @@ impl<W: Write> Writer<W> {
 }
 
 /// Gives each item to `take`. Only a successful return says that they were whole.
-pub fn read(mut input: impl BufRead, mut take: impl FnMut(Item) -> Result<(), StoreError>) -> Result<(), StoreError> {
+pub fn read(
+    mut input: impl BufRead,
+    mut take: impl FnMut(Item) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
     let damaged = |part: &str| StoreError::Damaged(format!("the archive's {part}"));
     let cut_off = |error: io::Error| match error.kind() {
         io::ErrorKind::UnexpectedEof => StoreError::Damaged("the archive is cut off: its end".into()),
@@ -63,7 +66,9 @@ pub fn read(mut input: impl BufRead, mut take: impl FnMut(Item) -> Result<(), St
     input.by_ref().take(64).read_until(b'\n', &mut bytes)?;
     match str::from_utf8(&bytes).ok().and_then(|line| line.strip_prefix(MARKER)?.trim().parse().ok()) {
         Some(FORMAT) => {}
-        Some(found) if found > FORMAT => return Err(StoreError::NewerFormat { place: "the archive".into(), found }),
+        Some(found) if found > FORMAT => {
+            return Err(StoreError::NewerFormat { place: "the archive".into(), found });
+        }
         _ => return Err(StoreError::Damaged("this is no eigenfaced backup, or its first line".into())),
     }
     let mut digest = Context::new(&SHA256);

@@ -40,7 +40,8 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
         records.extend(open(changes.records, vault.master()));
         let lost = missing.len();
         let wanted = records.iter().filter(|(id, _)| tried.insert(**id));
-        let (faces, others): (Vec<_>, Vec<_>) = wanted.partition(|(_, (_, record))| matches!(record, Record::Face(_)));
+        let (faces, others): (Vec<_>, Vec<_>) =
+            wanted.partition(|(_, (_, record))| matches!(record, Record::Face(_)));
         let mut copy = |owners: &[Id], part: u32| -> Result<(), StoreError> {
             for (&owner, bytes) in owners.iter().zip(store.blobs(owners, part)?) {
                 match bytes {
@@ -54,12 +55,18 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
         for (&id, (_, record)) in others {
             (0..record.blob_parts()).try_for_each(|part| copy(&[id], part))?;
         }
-        faces.iter().map(|(id, _)| **id).collect::<Vec<_>>().chunks(16).try_for_each(|faces| copy(faces, 0))?;
+        faces
+            .iter()
+            .map(|(id, _)| **id)
+            .collect::<Vec<_>>()
+            .chunks(16)
+            .try_for_each(|faces| copy(faces, 0))?;
         if missing.len() == lost {
             break;
         }
     }
-    let missing = missing.into_iter().filter(|(id, _)| records.contains_key(id)).map(|(_, place)| place).collect();
+    let missing =
+        missing.into_iter().filter(|(id, _)| records.contains_key(id)).map(|(_, place)| place).collect();
     copy_templates(store, &records, &mut archive)?;
     records.into_values().try_for_each(|(sealed, _)| archive.add(&Item::Record(sealed)))?;
     for log in [Log::Audit, Log::Sightings] {
@@ -75,7 +82,11 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
 }
 
 /// Any that a retraining has dropped meanwhile are made again from the chips, after restoring.
-fn copy_templates(store: &dyn Store, records: &Records, archive: &mut Writer<impl Write>) -> Result<(), StoreError> {
+fn copy_templates(
+    store: &dyn Store,
+    records: &Records,
+    archive: &mut Writer<impl Write>,
+) -> Result<(), StoreError> {
     let mut by_model: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
     for (&id, (_, record)) in records {
         if let Record::Face(face) = record
@@ -88,7 +99,8 @@ fn copy_templates(store: &dyn Store, records: &Records, archive: &mut Writer<imp
     for (model, faces) in by_model {
         for faces in faces.chunks(CHUNK) {
             for (&face, bytes) in faces.iter().zip(store.templates(model, faces)?) {
-                bytes.map_or(Ok(()), |bytes| archive.add(&Item::Template(Template { face, model, bytes })))?;
+                bytes
+                    .map_or(Ok(()), |bytes| archive.add(&Item::Template(Template { face, model, bytes })))?;
             }
         }
     }
@@ -143,7 +155,8 @@ impl Checked {
         store.commit(0, &Commit { records: self.records, ..Commit::default() })?;
 
         let mut templates = Chunks::new(|templates| store.put_templates(templates));
-        let mut logs = [Log::Audit, Log::Sightings].map(|log| Chunks::new(move |entries| store.append(log, entries)));
+        let mut logs =
+            [Log::Audit, Log::Sightings].map(|log| Chunks::new(move |entries| store.append(log, entries)));
         archive::read(input()?, |item| match item {
             Item::Template(template) => templates.push(template.bytes.len(), template),
             Item::Entry(log, entry) if entry.owner.is_none_or(|owner| ids.contains(&owner)) => {

@@ -59,10 +59,16 @@ impl Blobs {
         shelves.iter().try_for_each(|shelf| folder::make_folder(shelf))?;
         for blobs in blobs.chunks(FILES_AT_ONCE) {
             let write = |blob: &Blob| {
-                let mut file = folder::private().create(true).truncate(true).open(self.path(blob.owner, blob.part))?;
+                let mut file =
+                    folder::private().create(true).truncate(true).open(self.path(blob.owner, blob.part))?;
                 file.write_all(&blob.bytes).map(|()| file)
             };
-            blobs.iter().map(write).collect::<io::Result<Vec<_>>>()?.iter().try_for_each(fs::File::sync_data)?;
+            blobs
+                .iter()
+                .map(write)
+                .collect::<io::Result<Vec<_>>>()?
+                .iter()
+                .try_for_each(fs::File::sync_data)?;
         }
         shelves.iter().try_for_each(|shelf| folder::sync(shelf))
     }

@@ -103,7 +103,8 @@ impl Store for Embedded {
             let behind = state.revision.wrapping_sub(after) as usize;
             if after == 0 || behind > state.recent.len() {
                 changes.complete = true;
-                changes.records = state.tables.records()?.into_iter().map(|(id, body)| state.seal(id, body)).collect();
+                changes.records =
+                    state.tables.records()?.into_iter().map(|(id, body)| state.seal(id, body)).collect();
                 return Ok(changes);
             }
             for &id in state.recent.iter().rev().take(behind).flatten().collect::<BTreeSet<_>>() {
@@ -167,7 +168,9 @@ impl Store for Embedded {
 
     fn put_templates(&self, templates: &[Template]) -> Result<(), StoreError> {
         self.check_room(templates.iter().map(|template| 2 * template.bytes.len()))?;
-        self.with(|state| state.tables.put_templates(templates.iter().filter(|it| state.keys.contains(it.face))))
+        self.with(|state| {
+            state.tables.put_templates(templates.iter().filter(|it| state.keys.contains(it.face)))
+        })
     }
 
     fn templates(&self, model: Id, faces: &[Id]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {

@@ -154,7 +154,8 @@ impl Tables {
 
     pub fn read_log(&self, log: Log, after: u64, limit: usize) -> Result<LogPage, StoreError> {
         let (pruned, last) = self.marks(log)?;
-        let values = join(self.db.range(log_key(log, after.saturating_add(1))..log_key(log, u64::MAX)), limit)?;
+        let values =
+            join(self.db.range(log_key(log, after.saturating_add(1))..log_key(log, u64::MAX)), limit)?;
         let entries = values.iter().map(|(_, value)| decode(value)).collect::<Result<_, _>>()?;
         Ok(LogPage { entries, pruned, last })
     }

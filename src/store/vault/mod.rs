@@ -6,7 +6,8 @@ use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Blob, Commit, Id, Key, LogEntry, Record, Revision, SealedRecord, Store, StoreError, Template, seal::Purpose,
+    Blob, Commit, Id, Key, LogEntry, Record, Revision, SealedRecord, Store, StoreError, Template,
+    seal::Purpose,
 };
 use crate::model::Model;
 
@@ -83,12 +84,19 @@ impl Vault {
                 known.remove(id);
             }
         }
-        Ok(Update { revision: changes.revision, complete: changes.complete, records, deleted: changes.deleted })
+        Ok(Update {
+            revision: changes.revision,
+            complete: changes.complete,
+            records,
+            deleted: changes.deleted,
+        })
     }
 
     pub fn commit(&self, base: Revision, batch: &Batch<'_>) -> Result<Revision, StoreError> {
-        let mut keys: HashMap<Id, Key> = batch.staged.iter().map(|model| (model.id, model.key.clone())).collect();
-        let mut key = |id: Id| keys.entry(id).or_insert_with(|| self.key(id).unwrap_or_else(Key::random)).clone();
+        let mut keys: HashMap<Id, Key> =
+            batch.staged.iter().map(|model| (model.id, model.key.clone())).collect();
+        let mut key =
+            |id: Id| keys.entry(id).or_insert_with(|| self.key(id).unwrap_or_else(Key::random)).clone();
         let mut commit = Commit { deleted: batch.deleted.clone(), ..Commit::default() };
         for (id, record) in &batch.records {
             let key = key(*id);
@@ -96,7 +104,11 @@ impl Vault {
             commit.records.push(SealedRecord { id: *id, key: self.master.wrap(*id, &key), body });
         }
         for &(owner, chip) in &batch.chips {
-            commit.blobs.push(Blob { owner, part: 0, bytes: key(owner).seal(Purpose::Blob { part: 0 }, chip) });
+            commit.blobs.push(Blob {
+                owner,
+                part: 0,
+                bytes: key(owner).seal(Purpose::Blob { part: 0 }, chip),
+            });
         }
         for &(face, model, template) in &batch.templates {
             commit.templates.push(seal_template(&key(face), face, model, template));
@@ -116,7 +128,9 @@ impl Vault {
     }
 
     pub fn put_templates(&self, model: Id, templates: &[(Id, Vec<f32>)]) -> Result<(), StoreError> {
-        let seal = |(face, template): &(Id, Vec<f32>)| Some(seal_template(&self.key(*face)?, *face, model, template));
+        let seal = |(face, template): &(Id, Vec<f32>)| {
+            Some(seal_template(&self.key(*face)?, *face, model, template))
+        };
         self.store.put_templates(&templates.iter().filter_map(seal).collect::<Vec<_>>())
     }
 

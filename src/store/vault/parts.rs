@@ -51,7 +51,8 @@ struct Writer {
 impl Writer {
     fn stage(&mut self) -> postcard::Result<()> {
         let StagedModel { id, parts, key, store } = &mut self.staged;
-        let blob = Blob { owner: *id, part: *parts, bytes: key.seal(Purpose::Blob { part: *parts }, &self.buffer) };
+        let blob =
+            Blob { owner: *id, part: *parts, bytes: key.seal(Purpose::Blob { part: *parts }, &self.buffer) };
         self.buffer.clear();
         *parts += 1;
         store.stage(&[blob]).map_err(|error| {
@@ -99,7 +100,8 @@ impl Reader<'_> {
     #[cold]
     fn load(&mut self) -> Result<(), StoreError> {
         let part = self.next;
-        let sealed = if part < self.parts { self.store.blobs(&[self.id], part)?.pop().flatten() } else { None };
+        let sealed =
+            if part < self.parts { self.store.blobs(&[self.id], part)?.pop().flatten() } else { None };
         let plain = sealed.and_then(|sealed| self.key.open(Purpose::Blob { part }, sealed));
         self.buffer = plain.ok_or_else(|| StoreError::Damaged(self.store.locate(self.id, part)))?;
         (self.next, self.at) = (part + 1, 0);

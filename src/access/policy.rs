@@ -1,0 +1,91 @@
+//! What each call needs. A call that is not listed here is never routed.
+
+use crate::store::Scope;
+
+pub struct Method {
+    /// As in the request's path, after `/eigenface.v1.`.
+    pub path: &'static str,
+    pub need: Need,
+    pub pace: Pace,
+}
+
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// On the collection that the request names.
+    Scope(Scope),
+    /// On every collection.
+    Everywhere(Scope),
+    SignInCode,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Made thousands of times a second, and so logged only when it fails.
+    Frequent,
+    Brief,
+    /// May wait on training.
+    Long,
+    /// The caller sends a stream.
+    Upload,
+}
+
+impl Method {
+    pub fn find(path: &str) -> Option<&'static Self> {
+        let path = path.strip_prefix("/eigenface.v1.")?;
+        METHODS.iter().find(|method| method.path == path)
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.path.split_once('/').map_or(self.path, |(_, name)| name)
+    }
+}
+
+const IDENTIFY: Need = Need::Scope(Scope::Identify);
+const ENROLL: Need = Need::Scope(Scope::Enroll);
+const ADMIN: Need = Need::Scope(Scope::Admin);
+const OPERATOR: Need = Need::Everywhere(Scope::Admin);
+
+const fn method(path: &'static str, need: Need, pace: Pace) -> Method {
+    Method { path, need, pace }
+}
+
+pub const METHODS: &[Method] = &[
+    method("Recognition/Identify", IDENTIFY, Pace::Frequent),
+    method("Recognition/Verify", IDENTIFY, Pace::Frequent),
+    method("Recognition/Project", IDENTIFY, Pace::Frequent),
+    method("Recognition/Reconstruct", ENROLL, Pace::Frequent),
+    method("Recognition/IdentifyStream", IDENTIFY, Pace::Upload),
+    method("Recognition/WatchMatches", IDENTIFY, Pace::Brief),
+    method("Recognition/ListSightings", IDENTIFY, Pace::Brief),
+    method("Gallery/Enroll", ENROLL, Pace::Long),
+    method("Gallery/CreateCollection", ENROLL, Pace::Brief),
+    method("Gallery/GetCollection", ENROLL, Pace::Brief),
+    method("Gallery/ListCollections", ENROLL, Pace::Brief),
+    method("Gallery/UpdateCollection", ADMIN, Pace::Brief),
+    method("Gallery/DeleteCollection", ADMIN, Pace::Long),
+    method("Gallery/GetPerson", ENROLL, Pace::Brief),
+    method("Gallery/ListPeople", ENROLL, Pace::Brief),
+    method("Gallery/UpdatePerson", ENROLL, Pace::Brief),
+    method("Gallery/RenamePerson", ENROLL, Pace::Brief),
+    method("Gallery/DeletePerson", ENROLL, Pace::Long),
+    method("Gallery/ExportPerson", ADMIN, Pace::Brief),
+    method("Gallery/GetFace", ENROLL, Pace::Frequent),
+    method("Gallery/ListFaces", ENROLL, Pace::Brief),
+    method("Gallery/MoveFace", ENROLL, Pace::Brief),
+    method("Gallery/DeleteFace", ENROLL, Pace::Long),
+    method("Models/Train", ADMIN, Pace::Long),
+    method("Models/GetModel", ENROLL, Pace::Brief),
+    method("Models/ListModels", ENROLL, Pace::Brief),
+    method("Models/GetModelImages", ENROLL, Pace::Brief),
+    method("Models/Rollback", ADMIN, Pace::Long),
+    method("Models/ImportModel", ADMIN, Pace::Upload),
+    method("Models/ExportModel", ADMIN, Pace::Long),
+    method("Admin/CreateToken", OPERATOR, Pace::Brief),
+    method("Admin/ListTokens", OPERATOR, Pace::Brief),
+    method("Admin/RevokeToken", OPERATOR, Pace::Brief),
+    method("Admin/CreateSignIn", OPERATOR, Pace::Brief),
+    method("Admin/SignIn", Need::SignInCode, Pace::Brief),
+    method("Admin/SignOut", OPERATOR, Pace::Brief),
+    method("Admin/ListAudit", OPERATOR, Pace::Brief),
+    method("Admin/Backup", OPERATOR, Pace::Long),
+];
