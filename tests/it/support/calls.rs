@@ -11,7 +11,11 @@ pub fn enroll_request(collection: &str, faces: impl IntoIterator<Item = (String,
 }
 
 /// Every picture must be accepted.
-pub async fn enrol(client: &Client, collection: &str, faces: impl IntoIterator<Item = (String, Bytes)>) -> EnrollResponse {
+pub async fn enrol(
+    client: &Client,
+    collection: &str,
+    faces: impl IntoIterator<Item = (String, Bytes)>,
+) -> EnrollResponse {
     let response = client.gallery().enroll(enroll_request(collection, faces)).await.unwrap().into_inner();
     for result in &response.results {
         assert_ne!(result.outcome(), Outcome::Refused, "{}: {}", result.person, result.error);
@@ -19,7 +23,11 @@ pub async fn enrol(client: &Client, collection: &str, faces: impl IntoIterator<I
     response
 }
 
-pub async fn try_identify(client: &Client, collection: &str, image: Bytes) -> Result<IdentifyResponse, Status> {
+pub async fn try_identify(
+    client: &Client,
+    collection: &str,
+    image: Bytes,
+) -> Result<IdentifyResponse, Status> {
     let request = IdentifyRequest { collection: collection.into(), image, ..Default::default() };
     Ok(client.recognition().identify(request).await?.into_inner())
 }
@@ -46,7 +54,11 @@ pub async fn train(client: &Client, collection: &str, settings: Settings) -> Mod
 
 /// Settings for the classic matcher with this many components.
 pub fn classic(components: u32) -> Settings {
-    Settings { keep: Some(settings::Keep::Components(components)), matcher: Matcher::Classic.into(), ..Default::default() }
+    Settings {
+        keep: Some(settings::Keep::Components(components)),
+        matcher: Matcher::Classic.into(),
+        ..Default::default()
+    }
 }
 
 pub async fn current_model(client: &Client, collection: &str) -> Model {
@@ -56,7 +68,8 @@ pub async fn current_model(client: &Client, collection: &str) -> Model {
 
 /// Everybody, through all the pages.
 pub async fn people(client: &Client, collection: &str) -> Vec<Person> {
-    let (mut people, mut request) = (Vec::new(), ListPeopleRequest { collection: collection.into(), ..Default::default() });
+    let (mut people, mut request) =
+        (Vec::new(), ListPeopleRequest { collection: collection.into(), ..Default::default() });
     loop {
         let page = client.gallery().list_people(request.clone()).await.unwrap().into_inner();
         people.extend(page.people);
@@ -67,7 +80,12 @@ pub async fn people(client: &Client, collection: &str) -> Vec<Person> {
     }
 }
 
-pub async fn try_delete(client: &Client, collection: &str, person: &str, wait: bool) -> Result<DeletePersonResponse, Status> {
+pub async fn try_delete(
+    client: &Client,
+    collection: &str,
+    person: &str,
+    wait: bool,
+) -> Result<DeletePersonResponse, Status> {
     let request = DeletePersonRequest { collection: collection.into(), person: person.into(), wait };
     Ok(client.gallery().delete_person(request).await?.into_inner())
 }
@@ -75,7 +93,8 @@ pub async fn try_delete(client: &Client, collection: &str, person: &str, wait: b
 /// Gives the new token's secret.
 pub async fn create_token(client: &Client, name: &str, scope: Scope, collections: &[&str]) -> String {
     let collections = collections.iter().map(|&name| name.into()).collect();
-    let request = CreateTokenRequest { name: name.into(), scope: scope.into(), collections, expire_time: None };
+    let request =
+        CreateTokenRequest { name: name.into(), scope: scope.into(), collections, expire_time: None };
     client.admin().create_token(request).await.unwrap().into_inner().secret
 }
 

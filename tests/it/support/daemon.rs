@@ -3,9 +3,10 @@
 use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
+    net::TcpListener,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use eigenfaced::client::{Client, Options};
@@ -92,11 +93,13 @@ impl Setup {
             .stderr(File::create(&log).unwrap())
             .spawn()
             .unwrap();
-        let mut daemon = Daemon { setup: self, address: String::new(), admin_token: String::new(), child, log };
+        let mut daemon =
+            Daemon { setup: self, address: String::new(), admin_token: String::new(), child, log };
         let address = eventually("the daemon listens or exits", async || {
             let exited = daemon.child.try_wait().unwrap().is_some();
             let log = daemon.log();
-            let mut lines = log.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+            let mut lines =
+                log.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
             let address = lines.find_map(|line| Some(line["fields"]["address"].as_str()?.to_owned()));
             address.map(Ok).or(exited.then_some(Err(log)))
         });
@@ -118,7 +121,8 @@ impl Daemon {
     }
 
     pub async fn client_as(&self, token: Option<&str>) -> Client {
-        let options = Options { address: self.address.clone(), token: token.map(Into::into), ..Options::default() };
+        let options =
+            Options { address: self.address.clone(), token: token.map(Into::into), ..Options::default() };
         Client::connect(&options).await.unwrap()
     }
 
@@ -176,7 +180,7 @@ impl Drop for Daemon {
     }
 }
 
-/// A command that sees none of the user's settings, data or cache. Its proxy is a closed loopback port, so a
+/// A command that sees none of the user's settings, data or cache. Its proxy hangs up on everybody, so a
 /// test that forgets the detector fails at once, and downloads nothing.
 pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
@@ -186,7 +190,14 @@ pub fn isolated(program: impl AsRef<OsStr>, home: &Path) -> Command {
             command.env_remove(name);
         }
     }
-    command.env("XDG_DATA_HOME", home).env("XDG_CACHE_HOME", home).env("HTTPS_PROXY", "http://127.0.0.1:1");
+    command.env("XDG_DATA_HOME", home).env("XDG_CACHE_HOME", home).env("HTTPS_PROXY", &*DEAD_END);
     command.current_dir(home).stdin(Stdio::null());
     command
 }
+
+static DEAD_END: LazyLock<String> = LazyLock::new(|| {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    url
+});

@@ -20,7 +20,9 @@ pub fn drawn_name(person: u64) -> String {
 
 /// Named pictures, ready to enrol.
 pub fn drawn_gallery(people: Range<u64>, shots: Range<u64>) -> Vec<(String, Bytes)> {
-    people.flat_map(|person| shots.clone().map(move |shot| (drawn_name(person), drawn(person, shot)))).collect()
+    people
+        .flat_map(|person| shots.clone().map(move |shot| (drawn_name(person), drawn(person, shot))))
+        .collect()
 }
 
 pub fn test_data() -> PathBuf {
