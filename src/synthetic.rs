@@ -130,11 +130,12 @@ impl Looks {
         let strands = self.noise(0, (x - self.parting).atan2(y + 62.0) * 26.0, y / 22.0);
         let hair = self.hair * (1.0 + 0.4 * strands);
 
-        let mut tone = if self.skin > 0.7 { 0.48 } else { 0.76 } - y / 700.0;
+        let mut tone = if self.skin > 0.7 { 0.46 } else { 0.7 } - y / 700.0;
         let mane = ellipse(x, (y + 8.0).min(0.3 * (y + 8.0)), [width + 6.0, 46.0]);
         cover(&mut tone, hair, mane * edge((self.hair_length + 3.0 * strands - y) / 4.0));
         cover(&mut tone, self.shirt, ellipse(x, y - 70.0, [54.0, 26.0]));
-        cover(&mut tone, self.skin * 0.68, ellipse(x, y - 36.0, [width * 0.55, 23.0]));
+        let neck = ellipse(x, y - 36.0, [width * 0.55, 23.0]);
+        cover(&mut tone, self.skin * 0.68, neck);
         cover(
             &mut tone,
             self.skin * 0.8,
@@ -156,13 +157,14 @@ impl Looks {
             cover(&mut face, hair, edge((fringe + 1.5 * strands - y) / 2.0));
             cover(&mut tone, face, head);
         }
-        tone * (1.0 + 0.022 * self.strokes(x, y))
+        // Bold strokes round the face keep apart people whose shapes happen to be alike.
+        tone * (1.0 + (0.24 - 0.21 * head.max(neck)) * self.strokes(side, y))
     }
 
     /// Pencil strokes from -1 to 1, which turn across the picture in a way that is the person's own.
     fn strokes(&self, x: f32, y: f32) -> f32 {
-        let turn = PI * self.noise(2, x / 40.0, y / 40.0) + self.grain;
-        let wobble = 2.5 * self.noise(3, x / 9.0, y / 9.0);
+        let turn = PI * self.noise(2, x / 80.0, y / 80.0) + self.grain;
+        let wobble = 0.5 * self.noise(3, x / 9.0, y / 9.0);
         let hatch = |angle: f32| {
             let (sin, cos) = angle.sin_cos();
             let phase = (x * cos + y * sin) / self.spacing;
@@ -261,11 +263,45 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+    use crate::matching::{self, DEFAULT_FALSE_MATCH_RATE, GallerySize, Kind};
+    use crate::vision::Framing;
+    use crate::{eigen, search};
 
     #[test]
     fn a_face_depends_on_its_two_numbers_alone() {
         assert_eq!(face(3, 4), face(3, 4));
         let all: HashSet<_> = (0..64).map(|n| face(n / 8, n % 8).into_pixels()).collect();
         assert_eq!(all.len(), 64);
+    }
+
+    #[test]
+    fn the_default_matcher_names_the_known_and_rejects_strangers() {
+        for (people, shots) in [(1, 1), (3, 3), (6, 4), (12, 5), (20, 5)] {
+            let labels: Vec<_> = (0..people * shots).map(|n| n / shots).collect();
+            let chips: Vec<_> =
+                (0..people * shots).map(|n| face((n / shots) as u64, (n % shots) as u64)).collect();
+            let (pixels, chips): (Vec<_>, Vec<_>) = chips.iter().map(|chip| (chip.pixels(), chip)).unzip();
+            let eigenfaces = eigen::fit(&pixels, &Default::default(), &|| false).unwrap();
+            let matcher =
+                matching::train(Kind::Robust, &chips, &labels, Framing::Whole, &eigenfaces, &|| false)
+                    .unwrap();
+            let threshold =
+                matcher.threshold(DEFAULT_FALSE_MATCH_RATE, GallerySize { people, faces: chips.len() });
+            let templates = matcher.templates(&chips, &eigenfaces);
+            let mut strangers_matched = 0;
+            for person in 0..people + 50 {
+                let picture = face(person as u64, 99);
+                let probe = matcher.probe(&picture, &eigenfaces.project(picture.pixels()));
+                let distances = templates.iter().map(|template| search::distance(template, &probe.template));
+                let (distance, nearest) = distances.zip(&labels).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+                assert!(probe.is_face, "person {person}, in a gallery of {people}");
+                if person < people {
+                    assert!(distance < threshold.value && *nearest == person, "person {person} of {people}");
+                } else {
+                    strangers_matched += usize::from(distance < threshold.value);
+                }
+            }
+            assert!(strangers_matched <= 1, "{strangers_matched} of 50 strangers, in a gallery of {people}");
+        }
     }
 }

@@ -19,7 +19,6 @@ pub struct Tally {
     replaced: u32,
     need_more: BTreeSet<String>,
     notes: Vec<String>,
-    created: bool,
     pub collection: Option<Collection>,
 }
 
@@ -60,7 +59,6 @@ impl Tally {
                 self.notes.push(note);
             }
         }
-        self.created |= response.created;
         self.collection = response.collection.or(self.collection.take());
         Ok(())
     }
@@ -79,15 +77,13 @@ impl Tally {
         let added: Vec<_> =
             self.people.values().map(|[added, _]| *added).filter(|&added| added > 0).collect();
         if let Some(Collection { name, layout, people, faces, .. }) = &self.collection {
-            if self.created {
-                out.say(format_args!("Created the collection {name}: {}.", show_layout(layout)))?;
-            }
             let replaced =
                 if self.replaced > 0 { format!(", and erased {}", self.replaced) } else { String::new() };
             out.say(format_args!(
-                "Enrolled {} of {}{replaced}. The collection {name} has {} of {}.",
+                "Enrolled {} of {}{replaced}. The collection {name} ({}) has {} of {}.",
                 count(added.iter().sum::<usize>(), "face"),
                 count(added.len(), "person"),
+                show_layout(layout),
                 count(faces, "face"),
                 count(people, "person"),
             ))?;
