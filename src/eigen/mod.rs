@@ -3,11 +3,12 @@
 //! - `pca` is the textbook method, for any rows of numbers.
 //! - `model` applies it to images: [`fit`], then project and reconstruct.
 //! - `settings` and `scaling` say how many components to keep and how pixels are standardised.
-//! - `samples` does the large matrix products, and `solver` finds the eigenvectors.
+//! - `samples` does the large matrix products, and `solver` finds the eigenvectors, by `dense` or `lanczos`.
 //!
 //! Eigenfaces are orthonormal, their signs are deterministic, and there are never more of them
 //! than the rank. The order of the images changes nothing but rounding.
 
+mod dense;
 mod lanczos;
 mod model;
 mod pca;

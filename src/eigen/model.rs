@@ -62,7 +62,10 @@ impl Eigenfaces {
         check_finite("the mean", &mean)?;
         check_finite("the basis", &basis)?;
         check_finite("the variances", &variances)?;
-        check_finite("the total variance", &[total_variance])?;
+        if !(total_variance.is_finite() && (total_variance > 0.0 || variances.is_empty())) {
+            let (name, range) = ("the total variance", "a finite number above 0");
+            return Err(EigenError::OutOfRange { name, value: total_variance, range });
+        }
         let components = if components == 0 { Components::Default } else { Components::Count(components) };
         Ok(Eigenfaces {
             settings: Settings { components, ..Settings::default() },
@@ -116,11 +119,6 @@ impl Eigenfaces {
     /// What is subtracted from a standardised image: zeros if the model is not centred.
     pub fn mean(&self) -> &[f32] {
         &self.mean
-    }
-
-    /// What each pixel is divided by, if the model standardises pixels.
-    pub fn pixel_deviations(&self) -> Option<&[f32]> {
-        if let Scaling::Pixel { deviations } = &self.scaling { Some(deviations) } else { None }
     }
 
     /// The average of the training images, as a picture, whatever the settings.

@@ -74,10 +74,8 @@ pub(super) fn analyse(
     drop(products);
     check(cancelled)?;
 
-    let kept = vectors.ncols();
     let mut basis = match between {
-        Between::Rows => samples
-            .combine(Mat::from_fn(size, kept, |i, k| (vectors[(i, k)] / values[k].sqrt()) as f32).as_ref()),
+        Between::Rows => from_gram(samples, &values[..vectors.ncols()], vectors.as_ref(), total),
         Between::Columns => vectors.col_iter().flat_map(|vector| vector.iter().map(|&x| x as f32)).collect(),
     };
     fix_signs(&mut basis, samples.width());
@@ -88,6 +86,19 @@ pub(super) fn analyse(
         variances: values.iter().map(|value| value / freedom).collect(),
         total_variance: if values.is_empty() { 0.0 } else { total / freedom },
     })
+}
+
+/// The components `Aᵀu / √λ`, from eigenpairs of the Gram matrix, whose trace is `total`.
+fn from_gram(samples: &impl Samples, values: &[f64], vectors: MatRef<'_, f64>, total: f64) -> Vec<f32> {
+    let weight = |row, k: usize| vectors[(row, k)] / values[k].sqrt();
+    let (count, kept) = vectors.shape();
+    // A component that is much weaker than a sample, as between near-duplicates, is what is left
+    // when the samples cancel, and `f32` would leave mostly rounding.
+    if values.iter().any(|&value| value < 1e-3 * total / count as f64) {
+        samples.combine(Mat::from_fn(count, kept, weight).as_ref())
+    } else {
+        samples.combine(Mat::from_fn(count, kept, |row, k| weight(row, k) as f32).as_ref())
+    }
 }
 
 /// Turns each component towards one fixed, irregular vector. The usual rule, that the largest entry
@@ -106,6 +117,6 @@ pub fn memory(images: usize, pixels: usize, settings: &Settings) -> usize {
     let size = images.min(pixels);
     let kept = settings.components.count().map_or(size, |count| count.min(size));
     let solving = 8 * size * size + solver::memory(size, if images <= WHOLE_TABLE { size } else { kept });
-    let combining = kept * (12 * size + 4 * pixels);
-    solving.max(combining) + working_memory(images, pixels)
+    let combining = kept * (16 * size + 4 * pixels);
+    solving.max(combining) + working_memory(images, pixels, kept)
 }

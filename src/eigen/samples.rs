@@ -6,23 +6,31 @@
 use std::ops::Range;
 
 use faer::linalg::matmul::{matmul, triangular, triangular::BlockStructure};
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par, unzip, zip};
 use rayon::prelude::*;
 
 use super::scaling::{Scaling, Tone, column_means};
 use super::{Cancelled, EigenError, check, check_finite, width_of};
 use crate::kernels::{Between, byte_gram, dot, parallelism};
 
-/// The side of a block of `A`.
-const BLOCK: usize = 512;
+/// How many terms of its sums a product takes at a time.
+const BLOCK: usize = 256;
+/// The columns of `A` that one task combines. A block of them stays in a core's own cache.
+const STRIP: usize = 384;
 
 /// An upper estimate of the bytes in blocks, packed panels and vectors of one image's size.
-pub(super) fn working_memory(images: usize, pixels: usize) -> usize {
+pub(super) fn working_memory(images: usize, pixels: usize, components: usize) -> usize {
+    let each_thread = (4 << 20) + 8 * STRIP * components;
     (16 << 20)
-        + (4 << 20) * rayon::current_num_threads()
-        + 12 * BLOCK * images.min(pixels)
+        + each_thread * rayon::current_num_threads()
+        + 16 * BLOCK * images.min(pixels)
         + 32 * (images + pixels)
 }
+
+/// `f32` or `f64`: the precision of a product.
+pub(super) trait Real: faer::traits::RealField + From<f32> + Into<f64> + Copy {}
+impl Real for f32 {}
+impl Real for f64 {}
 
 pub(super) trait Samples: Sync {
     /// The error that [`Samples::products`] may have, as a share of its trace.
@@ -34,7 +42,7 @@ pub(super) trait Samples: Sync {
     fn mean(&self) -> &[f32];
 
     /// Writes a span of one row of `A`.
-    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]);
+    fn write<T: Real>(&self, row: usize, span: Range<usize>, out: &mut [T]);
 
     /// The lower triangle of `AAᵀ` (between rows) or of `AᵀA`, in a square column-major matrix.
     fn products(&self, between: Between, cancelled: Cancelled) -> Result<Vec<f64>, EigenError>;
@@ -50,8 +58,13 @@ pub(super) trait Samples: Sync {
     }
 
     /// A block of `A`, written into `buffer`.
-    fn block<'a>(&self, rows: Range<usize>, span: Range<usize>, buffer: &'a mut Vec<f32>) -> MatRef<'a, f32> {
-        buffer.resize(rows.len() * span.len(), 0.0);
+    fn block<'a, T: Real>(
+        &self,
+        rows: Range<usize>,
+        span: Range<usize>,
+        buffer: &'a mut Vec<T>,
+    ) -> MatRef<'a, T> {
+        buffer.resize(rows.len() * span.len(), T::from(0.0));
         for (row, out) in rows.clone().zip(buffer.chunks_mut(span.len())) {
             self.write(row, span.clone(), out);
         }
@@ -59,20 +72,25 @@ pub(super) trait Samples: Sync {
     }
 
     /// `weightsᵀ A`, row-major: one weighted sum of the rows for each column of `weights`.
-    fn combine(&self, weights: MatRef<'_, f32>) -> Vec<f32> {
-        let mut sums = vec![0.0; weights.ncols() * self.width()];
-        let strips = MatMut::from_row_major_slice_mut(&mut sums, weights.ncols(), self.width())
-            .par_col_chunks_mut(BLOCK);
-        strips.enumerate().for_each_init(Vec::new, |buffer, (index, mut strip)| {
-            let span = index * BLOCK..index * BLOCK + strip.ncols();
+    fn combine<T: Real>(&self, weights: MatRef<'_, T>) -> Vec<f32> {
+        let count = weights.ncols();
+        let mut combined = vec![0.0; count * self.width()];
+        let strips =
+            MatMut::from_row_major_slice_mut(&mut combined, count, self.width()).par_col_chunks_mut(STRIP);
+        let buffers = || (Vec::<T>::new(), Mat::zeros(STRIP, count));
+        strips.enumerate().for_each_init(buffers, |(buffer, sums), (index, strip)| {
+            let span = index * STRIP..index * STRIP + strip.ncols();
+            let mut sums = sums.subrows_mut(0, span.len());
             for rows in blocks(self.count()) {
                 let accumulate = if rows.start == 0 { Accum::Replace } else { Accum::Add };
                 let weights = weights.subrows(rows.start, rows.len());
                 let block = self.block(rows, span.clone(), buffer);
-                matmul(strip.as_mut().transpose_mut(), accumulate, block.transpose(), weights, 1.0, Par::Seq);
+                matmul(sums.as_mut(), accumulate, block.transpose(), weights, T::from(1.0), Par::Seq);
             }
+            zip!(strip.transpose_mut(), sums)
+                .for_each(|unzip!(out, sum)| *out = Into::<f64>::into(*sum) as f32);
         });
-        sums
+        combined
     }
 }
 
@@ -81,26 +99,20 @@ fn blocks(length: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// [`Samples::products`] in the precision of `T`.
-fn float_products<T: faer::traits::RealField + From<f32> + Copy>(
+fn float_products<T: Real>(
     samples: &impl Samples,
     between: Between,
     cancelled: Cancelled,
 ) -> Result<Vec<T>, EigenError> {
     let (size, length) = between.shape(samples.count(), samples.width());
     let mut products = vec![T::from(0.0); size * size];
-    let (mut buffer, mut converted) = (Vec::new(), Vec::new());
+    let mut buffer = Vec::<T>::new();
     for span in blocks(length) {
         check(cancelled)?;
         let depth = span.len();
-        match between {
-            Between::Rows => samples.block(0..size, span, &mut buffer),
-            Between::Columns => samples.block(span, 0..size, &mut buffer),
-        };
-        converted.clear();
-        converted.extend(buffer.iter().map(|&x| T::from(x)));
         let vectors = match between {
-            Between::Rows => MatRef::from_row_major_slice(&converted, size, depth),
-            Between::Columns => MatRef::from_column_major_slice(&converted, size, depth),
+            Between::Rows => samples.block(0..size, span, &mut buffer),
+            Between::Columns => samples.block(span, 0..size, &mut buffer).transpose(),
         };
         triangular::matmul(
             MatMut::from_column_major_slice_mut(&mut products, size, size),
@@ -127,7 +139,7 @@ impl<'a> Floats<'a> {
     pub fn new(rows: &'a [&'a [f32]]) -> Result<Floats<'a>, EigenError> {
         width_of(rows)?;
         let mean: Vec<f32> =
-            column_means(rows, |_, x| x.into()).into_iter().map(|mean| mean as f32).collect();
+            column_means(rows, |_, x| f64::from(x)).into_iter().map(|mean| mean as f32).collect();
         check_finite("the rows", &mean)?;
         Ok(Floats { rows, mean })
     }
@@ -144,9 +156,9 @@ impl Samples for Floats<'_> {
         &self.mean
     }
 
-    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]) {
+    fn write<T: Real>(&self, row: usize, span: Range<usize>, out: &mut [T]) {
         for ((out, x), mean) in out.iter_mut().zip(&self.rows[row][span.clone()]).zip(&self.mean[span]) {
-            *out = x - mean;
+            *out = T::from(x - mean);
         }
     }
 
@@ -169,7 +181,7 @@ pub(super) struct Images<'a> {
 impl<'a> Images<'a> {
     pub fn new(images: &'a [&'a [u8]], settings: &super::Settings) -> Result<Images<'a>, EigenError> {
         let pixels = width_of(images)?;
-        let average = column_means(images, |_, x| x.into());
+        let average = column_means(images, |_, x| u16::from(x));
         let scaling = Scaling::learn(settings.standardize, images, &average);
         let tones: Vec<_> = images.par_iter().map(|image| scaling.tone(image)).collect();
         let mean = if settings.center { scaling.mean(images, &tones, &average) } else { vec![0.0; pixels] };
@@ -212,7 +224,7 @@ impl Samples for Images<'_> {
         &self.mean
     }
 
-    fn write(&self, row: usize, span: Range<usize>, out: &mut [f32]) {
+    fn write<T: Real>(&self, row: usize, span: Range<usize>, out: &mut [T]) {
         self.scaling.apply(self.images[row], self.tones[row], &self.mean, span, out);
     }
 

@@ -1,6 +1,6 @@
 //! Standardising: from pixels to the values that are fitted, and back.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ impl Scaling {
                 }
             }
             Standardize::Pixel => {
-                let squares = column_means(images, |_, x| f64::from(x) * f64::from(x));
+                let squares = column_means(images, |_, x| u32::from(x).pow(2));
                 let deviations = squares.iter().zip(average).map(|(&square, &mean)| deviation(square, mean));
                 Scaling::Pixel { deviations: deviations.collect() }
             }
@@ -73,8 +73,9 @@ impl Scaling {
         match self {
             Scaling::None => average.iter().map(|&mean| mean as f32).collect(),
             Scaling::Image { .. } => {
-                let means =
-                    column_means(images, |image, x| toned(x, tones[image].unwrap_or(Tone::NEUTRAL)).into());
+                let means = column_means(images, |image, x| {
+                    f64::from(toned(x, tones[image].unwrap_or(Tone::NEUTRAL)))
+                });
                 means.into_iter().map(|mean| mean as f32).collect()
             }
             Scaling::Pixel { deviations } => {
@@ -84,18 +85,25 @@ impl Scaling {
     }
 
     /// Writes a span of the standardised image, less `mean`.
-    pub fn apply(&self, image: &[u8], tone: Option<Tone>, mean: &[f32], span: Range<usize>, out: &mut [f32]) {
+    pub fn apply<T: From<f32>>(
+        &self,
+        image: &[u8],
+        tone: Option<Tone>,
+        mean: &[f32],
+        span: Range<usize>,
+        out: &mut [T],
+    ) {
         let values = out.iter_mut().zip(&image[span.clone()]).zip(&mean[span.clone()]);
         vectorized(
             #[inline(always)]
             || match (self, tone) {
                 (Scaling::Pixel { deviations }, _) => {
                     for (((out, &x), mean), deviation) in values.zip(&deviations[span]) {
-                        *out = f32::from(x) / deviation - mean;
+                        *out = T::from(f32::from(x) / deviation - mean);
                     }
                 }
-                (_, Some(tone)) => values.for_each(|((out, &x), mean)| *out = toned(x, tone) - mean),
-                (_, None) => values.for_each(|((out, &x), mean)| *out = f32::from(x) - mean),
+                (_, Some(tone)) => values.for_each(|((out, &x), mean)| *out = T::from(toned(x, tone) - mean)),
+                (_, None) => values.for_each(|((out, &x), mean)| *out = T::from(f32::from(x) - mean)),
             },
         );
     }
@@ -126,24 +134,30 @@ pub(super) fn to_pixel(value: f32) -> u8 {
 }
 
 /// For each column, the mean over the rows of `value(row number, entry)`.
-pub(super) fn column_means<T: Copy + Sync>(
+pub(super) fn column_means<T: Copy + Sync, V: Copy + Default + AddAssign + Into<f64>>(
     rows: &[&[T]],
-    value: impl Fn(usize, T) -> f64 + Sync,
+    value: impl Fn(usize, T) -> V + Sync,
 ) -> Vec<f64> {
     const STRIP: usize = 2048;
+    // So many rows are summed as `V`, which is quick, and exact for bytes in `u16` or their squares in `u32`.
+    const RUN: usize = 256;
     let mut means = vec![0.0; rows[0].len()];
-    means.par_chunks_mut(STRIP).enumerate().for_each(|(strip, sums)| {
-        vectorized(
-            #[inline(always)]
-            || {
-                for (index, row) in rows.iter().enumerate() {
-                    for (sum, &entry) in sums.iter_mut().zip(&row[strip * STRIP..]) {
-                        *sum += value(index, entry);
+    means.par_chunks_mut(STRIP).enumerate().for_each(|(strip, totals)| {
+        for (run, rows) in rows.chunks(RUN).enumerate() {
+            let mut sums = [V::default(); STRIP];
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (row, number) in rows.iter().zip(run * RUN..) {
+                        for (sum, &entry) in sums.iter_mut().zip(&row[strip * STRIP..]) {
+                            *sum += value(number, entry);
+                        }
                     }
-                }
-            },
-        );
-        sums.iter_mut().for_each(|sum| *sum /= rows.len() as f64);
+                },
+            );
+            totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum.into());
+        }
+        totals.iter_mut().for_each(|total| *total /= rows.len() as f64);
     });
     means
 }

@@ -49,7 +49,7 @@ impl Job<'_> {
     fn run(self, level: Level) {
         assert!((1..=MAX_DEPTH).contains(&self.left.len()) && self.rows <= LANES);
         match level {
-            Level::Portable => self.tiles::<2, 1, 1>(portable),
+            Level::Portable => self.tiles::<4, 1, 1>(portable),
             // SAFETY: a `Level` exists only if the processor has its instructions.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(_) => unsafe { x86::avx2(self) },
@@ -114,9 +114,10 @@ impl<F: Fn([i32; LANES], [u8; 4], Line) -> [i32; LANES] + Copy> Step for F {}
 
 #[inline(always)]
 fn portable(mut sums: [i32; LANES], left: [u8; 4], right: Line) -> [i32; LANES] {
-    for (sum, right) in sums.iter_mut().zip(right.0) {
-        for (left, right) in left.into_iter().zip(right) {
-            *sum += i32::from(i16::from(left) * (i16::from(right) - 128));
+    // Shifts within 32-bit lanes, which compilers vectorise better than a loop over bytes.
+    for (at, left) in left.into_iter().enumerate() {
+        for (sum, right) in sums.iter_mut().zip(right.0.map(i32::from_le_bytes)) {
+            *sum += i32::from(left) * ((right >> (8 * at) & 0xff) - 128);
         }
     }
     sums

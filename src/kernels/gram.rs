@@ -8,8 +8,10 @@ use super::{LANES, Line, byte_products, vectorized};
 
 /// Panels of the output's columns that one task fills, and of its rows that one product covers.
 const BAND: usize = 2;
+/// Panels that one task packs.
+const PACKED: usize = 8;
 /// About how much of the table is packed at a time, so that it stays in the shared cache.
-const SLAB_BYTES: usize = 8 << 20;
+const SLAB_BYTES: usize = 4 << 20;
 
 /// Which vectors of a table are multiplied with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,8 @@ pub fn byte_gram(
 ) -> Option<Vec<f64>> {
     let (size, length) = between.shape(table.len(), table[0].len());
     let panels = size.div_ceil(LANES);
-    let slab = (SLAB_BYTES / size).clamp(2048, 8192) / 64 * 64;
+    // An odd number of lines keeps the panels out of each other's cache sets.
+    let slab = 4 * ((SLAB_BYTES / size / 4).clamp(512, 1024) | 1);
     let mut gram = vec![0.0; size * size];
     let mut packed = vec![Line::default(); panels * slab.min(length).div_ceil(4)];
     for start in (0..length).step_by(slab) {
@@ -47,39 +50,58 @@ pub fn byte_gram(
         let span = start..length.min(start + slab);
         let depth = span.len().div_ceil(4);
         let packed = &mut packed[..panels * depth];
-        packed.par_chunks_mut(depth).enumerate().for_each(|(index, panel)| {
-            let vectors = index * LANES..size.min((index + 1) * LANES);
+        packed.par_chunks_mut(PACKED * depth).enumerate().for_each(|(index, panels)| {
+            let vectors = index * PACKED * LANES..size.min((index + 1) * PACKED * LANES);
             match between {
-                Between::Rows => pack_rows(panel, &table[vectors], span.clone()),
-                Between::Columns => pack_columns(panel, &table[span.clone()], vectors),
+                Between::Rows => pack_rows(panels, depth, &table[vectors], span.clone()),
+                Between::Columns => pack_columns(panels, depth, &table[span.clone()], vectors),
             }
         });
         // The bands shorten towards the right, so they are handed out in order, longest first.
         gram.chunks_mut(BAND * LANES * size).enumerate().par_bridge().for_each(|(band, columns)| {
+            if start == 0 {
+                // Fresh pages that are read before they are written cost two faults each.
+                columns.chunks_mut(size).for_each(|column| column[band * BAND * LANES..].fill(0.0));
+            }
             add_band(columns, size, band * BAND * LANES, &packed[band * BAND * depth..], depth);
         });
     }
     Some(gram)
 }
 
-fn pack_rows(panel: &mut [Line], rows: &[&[u8]], span: Range<usize>) {
-    // A few lines at a time, which stay in the nearest cache until all their lanes are written.
-    for (lines, start) in panel.chunks_mut(128).zip(span.clone().step_by(4 * 128)) {
+fn pack_rows(panels: &mut [Line], depth: usize, rows: &[&[u8]], span: Range<usize>) {
+    for (panel, rows) in panels.chunks_mut(depth).zip(rows.chunks(LANES)) {
+        // Sixteen lines take one cache line from each row.
+        let (squares, rest) = panel.split_at_mut(span.len() / 64 * 16);
+        for (square, start) in squares.as_chunks_mut::<16>().0.iter_mut().zip(span.clone().step_by(64)) {
+            for (lane, row) in rows.iter().enumerate() {
+                Line::pack(square, lane, &row[start..][..64]);
+            }
+        }
         for (lane, row) in rows.iter().enumerate() {
-            Line::pack(lines, lane, &row[start..span.end.min(start + 4 * 128)]);
+            Line::pack(rest, lane, &row[span.end - span.len() % 64..span.end]);
         }
     }
 }
 
-fn pack_columns(panel: &mut [Line], rows: &[&[u8]], columns: Range<usize>) {
-    for (line, rows) in panel.iter_mut().zip(rows.chunks(4)) {
-        let mut quads = [0; LANES];
-        for (at, row) in rows.iter().enumerate() {
-            for (quad, &byte) in quads.iter_mut().zip(&row[columns.clone()]) {
-                *quad |= u32::from(byte) << (8 * at);
-            }
+/// Packs neighbouring panels together, as they share cache lines of the table.
+fn pack_columns(panels: &mut [Line], depth: usize, rows: &[&[u8]], columns: Range<usize>) {
+    for (at, rows) in rows.chunks(4).enumerate() {
+        let mut bytes = [[0; PACKED * LANES]; 4];
+        for (bytes, row) in bytes.iter_mut().zip(rows) {
+            bytes[..columns.len()].copy_from_slice(&row[columns.clone()]);
         }
-        line.0 = quads.map(u32::to_le_bytes);
+        let mut lines = [Line::default(); PACKED];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (column, quad) in bytemuck::cast_slice_mut::<_, u32>(&mut lines).iter_mut().enumerate() {
+                    *quad =
+                        (0..4).fold(0, |quad, row| quad | u32::from(bytes[row][column]) << (8 * row)).to_le();
+                }
+            },
+        );
+        panels.chunks_mut(depth).zip(lines).for_each(|(panel, line)| panel[at] = line);
     }
 }
 

@@ -2,17 +2,19 @@
 //!
 //! The default build runs on any processor. `EIGENFACED_SIMD=avx2` or `portable` caps the
 //! instructions that these kernels use, so that each path can be measured on one machine.
-//! Products of two float matrices go to faer, which makes its own choice.
+//! General products of two float matrices go to faer, which makes its own choice.
 
 mod bytes;
 mod floats;
 mod gram;
+mod symmetric;
 
 use std::sync::LazyLock;
 
 pub use bytes::{LANES, Line, MAX_DEPTH, byte_products};
 pub use floats::{dot, matrix_times_batch, matrix_times_vector, squared_distance};
 pub use gram::{Between, byte_gram};
+pub use symmetric::{SYMMETRIC_BLOCK, symmetric_times_block};
 
 /// An instruction set. A value only ever comes from [`Level::available`], so the processor has it.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +67,7 @@ impl Level {
             #[cfg(target_arch = "aarch64")]
             Level::Portable => pulp::Arch::new().dispatch(op),
             #[cfg(not(target_arch = "aarch64"))]
-            Level::Portable => Simd::vectorize(pulp::Scalar128b, op),
+            Level::Portable => Simd::vectorize(pulp::Scalar, op),
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(simd) => Simd::vectorize(simd, op),
             #[cfg(target_arch = "x86_64")]

@@ -7,7 +7,7 @@
 use crate::kernels::{LANES, Line, MAX_DEPTH, byte_products, dot, squared_distance, vectorized};
 
 /// The faces in a block.
-pub const BLOCK: usize = u128::BITS as usize;
+pub const BLOCK: usize = 128;
 /// Every term of the bound is loosened by this share, which is far more than `f32` rounds it by.
 const MARGIN: f32 = 1e-4;
 
@@ -72,6 +72,29 @@ impl Codes {
         (self.steps[row], self.squares[row], self.errors[row]) = (code.step, code.square, code.error);
         self.biases[row] = 128 * code.bytes.iter().map(|&byte| i32::from(byte) - 128).sum::<i32>();
     }
+
+    /// Keeps each row that the bound does not put beyond `reach` of the query.
+    #[inline(always)]
+    fn sift(&self, query: &Code, products: &[i32], reach: f32, mut keep: impl FnMut(usize)) {
+        let reach = reach * (1.0 + MARGIN) + query.error;
+        let mut near = [0u8; BLOCK];
+        for (row, (near, product)) in near.iter_mut().zip(products).enumerate() {
+            let product = (product - self.biases[row]) as f32 * self.steps[row];
+            let limit = reach + self.errors[row];
+            let beyond = query.square + self.squares[row] - 2.0 * query.step * product > limit * limit;
+            *near = u8::from(!beyond);
+        }
+        if near == [0; BLOCK] {
+            return;
+        }
+        for (at, flags) in near.as_chunks().0.iter().enumerate() {
+            let mut flags = u64::from_le_bytes(*flags);
+            while flags != 0 {
+                keep(8 * at + flags.trailing_zeros() as usize / 8);
+                flags &= flags - 1;
+            }
+        }
+    }
 }
 
 /// Writes a code as vector `row` of `panels`, which grow to hold it.
@@ -85,13 +108,10 @@ fn pack(panels: &mut Vec<Line>, row: usize, code: &Code) {
     Line::pack(&mut panels[start..], row % LANES, &code.bytes);
 }
 
-/// The codes of a batch of queries, and their products with the block last compared.
+/// The codes of a batch of queries.
 pub struct Queries {
     codes: Vec<Code>,
     panels: Vec<Line>,
-    /// Queries x `stride` panels of the block.
-    products: Vec<[i32; LANES]>,
-    stride: usize,
 }
 
 impl Queries {
@@ -101,45 +121,28 @@ impl Queries {
         for (row, code) in codes.iter().enumerate() {
             pack(&mut panels, row, code);
         }
-        Queries { products: vec![[0; LANES]; codes.len() * BLOCK / LANES], codes, panels, stride: 0 }
+        Queries { codes, panels }
     }
 
-    pub fn compare(&mut self, block: &Codes) {
-        let depth = self.codes[0].bytes.len() / 4;
-        self.stride = block.panels.len() / depth;
-        let outputs = self.products.chunks_mut(LANES * self.stride);
-        for ((panel, codes), products) in self.panels.chunks(depth).zip(self.codes.chunks(LANES)).zip(outputs)
-        {
-            byte_products(panel, codes.len(), &block.panels, products);
-        }
-    }
-
-    /// In order, every row of the compared block that may be within `reach` of one query.
+    /// Adds to `near` every (query, row) of the block that may be within `reach(query)`.
     /// Rows past the block's last face may be among them.
-    pub fn within(&self, query: usize, block: &Codes, reach: f32) -> impl Iterator<Item = usize> + use<> {
-        let products = self.products[query * self.stride..][..self.stride].as_flattened();
-        let Code { step, square, error, .. } = self.codes[query];
-        let reach = reach * (1.0 + MARGIN) + error;
-        let mut near = vectorized(
-            #[inline(always)]
-            || {
-                let mut beyond = [true; BLOCK];
-                for row in 0..products.len().min(BLOCK) {
-                    let product = (products[row] - block.biases[row]) as f32 * block.steps[row];
-                    let limit = reach + block.errors[row];
-                    beyond[row] = square + block.squares[row] - 2.0 * step * product > limit * limit;
-                }
-                if beyond == [true; BLOCK] {
-                    0
-                } else {
-                    beyond.iter().rfold(0, |bits, &far| bits << 1 | u128::from(!far))
-                }
-            },
-        );
-        std::iter::from_fn(move || {
-            let row = (near != 0).then(|| near.trailing_zeros() as usize)?;
-            near &= near - 1;
-            Some(row)
-        })
+    pub fn find(&self, block: &Codes, reach: impl Fn(usize) -> f32, near: &mut Vec<(usize, usize)>) {
+        let depth = self.codes[0].bytes.len() / 4;
+        let panels = block.panels.len() / depth;
+        let mut products = [[0; LANES]; BLOCK];
+        for (group, (panel, codes)) in self.panels.chunks(depth).zip(self.codes.chunks(LANES)).enumerate() {
+            byte_products(panel, codes.len(), &block.panels, &mut products);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for ((code, products), query) in
+                        codes.iter().zip(products.chunks(panels)).zip(group * LANES..)
+                    {
+                        block
+                            .sift(code, products.as_flattened(), reach(query), |row| near.push((query, row)));
+                    }
+                },
+            );
+        }
     }
 }

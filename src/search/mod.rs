@@ -146,13 +146,12 @@ impl Index {
 
 fn scan(blocks: &[&Block], queries: &[&[f32]], top: usize) -> Vec<Shortlist> {
     let mut shortlists = vec![Shortlist::new(top); queries.len()];
-    let mut coded = Queries::new(queries);
+    let (coded, mut near) = (Queries::new(queries), Vec::new());
     for block in blocks {
-        coded.compare(&block.codes);
-        for (index, (query, shortlist)) in queries.iter().zip(&mut shortlists).enumerate() {
-            for row in coded.within(index, &block.codes, shortlist.reach()) {
-                let Some(Entry { face, person, template }) = block.entries.get(row) else { break };
-                shortlist.offer(Hit { person: *person, face: *face, distance: distance(query, template) });
+        coded.find(&block.codes, |query| shortlists[query].reach(), &mut near);
+        for (query, row) in near.drain(..) {
+            if let Some(&Entry { face, person, ref template }) = block.entries.get(row) {
+                shortlists[query].offer(Hit { person, face, distance: distance(queries[query], template) });
             }
         }
     }
