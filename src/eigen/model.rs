@@ -121,6 +121,11 @@ impl Eigenfaces {
         &self.mean
     }
 
+    /// What each pixel is divided by, if the model standardises pixels.
+    pub fn pixel_deviations(&self) -> Option<&[f32]> {
+        if let Scaling::Pixel { deviations } = &self.scaling { Some(deviations) } else { None }
+    }
+
     /// The average of the training images, as a picture, whatever the settings.
     pub fn mean_face(&self) -> Vec<u8> {
         self.mean_face.clone()
