@@ -58,11 +58,12 @@ pub async fn read(engine: &Arc<Engine>, after: u64, limit: usize) -> Result<(Vec
 }
 
 /// From `after`, or else from now: the stream starts before this returns.
-pub async fn watch(engine: Arc<Engine>, after: Option<u64>) -> Result<impl Stream<Item = Result<Event>>> {
+/// Also gives the cursor that the events start after.
+pub async fn watch(engine: Arc<Engine>, after: Option<u64>) -> Result<(u64, impl Stream<Item = Result<Event>>)> {
     let mut news = engine.journal().subscribe();
     let start = engine.journal().read(Log::Sightings, 0, 0).await?;
     let mut cursor = after.map_or(start.last, |after| if after == 0 { start.pruned } else { after });
-    Ok(async_stream::try_stream! {
+    Ok((cursor, async_stream::try_stream! {
         loop {
             let page = engine.journal().read(Log::Sightings, cursor, PAGE).await?;
             // A cursor past the end is from a log that has since been restored from a backup.
@@ -84,7 +85,7 @@ pub async fn watch(engine: Arc<Engine>, after: Option<u64>) -> Result<impl Strea
                 }
             }
         }
-    })
+    }))
 }
 
 fn still_stands(engine: &Engine, stored: &Stored) -> Result<bool> {

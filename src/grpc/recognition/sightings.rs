@@ -58,9 +58,9 @@ pub async fn watch(
     request: proto::WatchMatchesRequest,
 ) -> Reply<Answers<proto::WatchMatchesResponse>> {
     let (filter, place) = (Filter::new(&call, request.filter)?, call.stream_place()?);
-    let events = sightings::watch(api.engine.clone(), request.after).await?;
+    let (start, events) = sightings::watch(api.engine.clone(), request.after).await?;
     let shutdown = api.shutdown.clone();
-    call.answers(async_stream::try_stream! {
+    let mut response = call.answers(async_stream::try_stream! {
         let _place = place;
         let mut events = std::pin::pin!(events.take_until(shutdown.cancelled()));
         while let Some(event) = events.next().await {
@@ -72,7 +72,9 @@ pub async fn watch(
             yield proto::WatchMatchesResponse { event: Some(event) };
         }
         Err(crate::engine::Error::ShuttingDown)?;
-    })
+    })?;
+    response.metadata_mut().insert(proto::CURSOR, start.into());
+    Ok(response)
 }
 
 pub async fn list(
