@@ -111,7 +111,7 @@ fn fix_signs(basis: &mut [f32], width: usize) {
     });
 }
 
-/// An upper estimate of the bytes that [`fit`](super::fit) needs beyond its input, result included.
+/// An upper estimate of the resident bytes that [`fit`](super::fit) adds to its input, result included.
 /// A request by loss or variance is taken to keep every component.
 pub fn memory(images: usize, pixels: usize, settings: &Settings) -> usize {
     let size = images.min(pixels);

@@ -112,6 +112,8 @@ fn pack(panels: &mut Vec<Line>, row: usize, code: &Code) {
 pub struct Queries {
     codes: Vec<Code>,
     panels: Vec<Line>,
+    /// Room for the products of one panel with one block.
+    products: [[i32; LANES]; BLOCK],
 }
 
 impl Queries {
@@ -121,17 +123,17 @@ impl Queries {
         for (row, code) in codes.iter().enumerate() {
             pack(&mut panels, row, code);
         }
-        Queries { codes, panels }
+        Queries { codes, panels, products: [[0; LANES]; BLOCK] }
     }
 
     /// Adds to `near` every (query, row) of the block that may be within `reach(query)`.
     /// Rows past the block's last face may be among them.
-    pub fn find(&self, block: &Codes, reach: impl Fn(usize) -> f32, near: &mut Vec<(usize, usize)>) {
+    pub fn find(&mut self, block: &Codes, reach: impl Fn(usize) -> f32, near: &mut Vec<(usize, usize)>) {
         let depth = self.codes[0].bytes.len() / 4;
         let panels = block.panels.len() / depth;
-        let mut products = [[0; LANES]; BLOCK];
+        let products = &mut self.products;
         for (group, (panel, codes)) in self.panels.chunks(depth).zip(self.codes.chunks(LANES)).enumerate() {
-            byte_products(panel, codes.len(), &block.panels, &mut products);
+            byte_products(panel, codes.len(), &block.panels, products);
             vectorized(
                 #[inline(always)]
                 || {

@@ -146,7 +146,7 @@ impl Index {
 
 fn scan(blocks: &[&Block], queries: &[&[f32]], top: usize) -> Vec<Shortlist> {
     let mut shortlists = vec![Shortlist::new(top); queries.len()];
-    let (coded, mut near) = (Queries::new(queries), Vec::new());
+    let (mut coded, mut near) = (Queries::new(queries), Vec::new());
     for block in blocks {
         coded.find(&block.codes, |query| shortlists[query].reach(), &mut near);
         for (query, row) in near.drain(..) {

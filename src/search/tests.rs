@@ -91,7 +91,7 @@ fn the_bound_skips_nearly_every_face() {
     let gallery: Gallery = (0..5000).map(|face| (face, (face, weights(&mut rng, 128)))).collect();
     let query = weights(&mut rng, 128);
     let reach = measure_every_face(&gallery, &query, 10)[9].distance;
-    let (coded, mut near) = (Queries::new(&[&query]), Vec::new());
+    let (mut coded, mut near) = (Queries::new(&[&query]), Vec::new());
     index_of(&gallery, 128).blocks.iter().for_each(|block| coded.find(&block.codes, |_| reach, &mut near));
     assert!((10..100).contains(&near.len()), "{} faces were kept", near.len());
 }
