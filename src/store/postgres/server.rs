@@ -56,13 +56,9 @@ impl Server {
         }
         let roots =
             if mode == SslMode::Disable { RootCertStore::empty() } else { load_roots(roots.as_deref())? };
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but what is stored is already sealed"
-        )]
-        let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        let tls = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
-            .expect("ring supports the default versions")
+            .expect("the provider supports the default versions")
             .with_root_certificates(roots)
             .with_no_client_auth();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls) })

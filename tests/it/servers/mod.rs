@@ -1,5 +1,6 @@
 //! Outside servers that a test starts for itself, on loopback, and that stop when they are dropped.
 
+mod haproxy;
 mod postgres;
 mod relay;
 
@@ -13,6 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use haproxy::Proxy;
 pub use postgres::Database;
 pub use relay::Relay;
 
