@@ -51,6 +51,10 @@ impl Size {
         self.width as usize * self.height as usize
     }
 
+    pub(super) fn short_side(self) -> f32 {
+        self.width.min(self.height) as f32
+    }
+
     /// Both sides times `factor`, and at least one pixel.
     pub(super) fn scaled(self, factor: f32) -> Self {
         let side = |side: u32| ((side as f32 * factor).round() as u32).max(1);

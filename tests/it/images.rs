@@ -38,7 +38,15 @@ fn one_face_saved_in_many_ways_gives_the_same_chip() {
     for path in files("inputs/same-face") {
         let picture = open(&path).unwrap();
         assert!(picture.is_grey(), "{path:?}");
-        let lossy = picture.size() != original.size() || fs::read(&path).unwrap().starts_with(&[0xFF, 0xD8]);
+        if name(&path) == "two-pixels-smaller.png" {
+            // This one was cropped by a pixel on each side.
+            let rows = original.pixels().chunks(92).skip(1).take(110);
+            assert_eq!(picture.pixels(), rows.flat_map(|row| &row[1..91]).copied().collect::<Vec<_>>());
+            continue;
+        }
+        let bytes = fs::read(&path).unwrap();
+        let lossy =
+            picture.size() != original.size() || bytes[..2] == [0xFF, 0xD8] || &bytes[8..16] == b"WEBPVP8 ";
         let difference = mean_difference(&layout.whole(&picture), &original);
         assert!(difference <= if lossy { 3.0 } else { 0.0 }, "{path:?} differs by {difference}");
     }
@@ -82,12 +90,13 @@ fn every_format_sample_decodes_unless_it_is_tiny_or_of_a_rare_kind() {
 fn cut_off_copies_of_real_files_are_refused_as_cut_off() {
     for path in [files("inputs/same-face"), files("inputs/jpeg")].concat() {
         let bytes = fs::read(&path).unwrap();
-        if vision::inspect(&bytes).is_err() {
-            continue;
-        }
+        let Ok(whole) = vision::decode(&bytes) else { continue };
         for tenths in 1..10 {
-            let cut = vision::decode(&bytes[..bytes.len() * tenths / 10]);
-            assert!(matches!(cut, Err(ImageError::CutOff(_))), "{path:?} at {tenths} tenths: {cut:?}");
+            match vision::decode(&bytes[..bytes.len() * tenths / 10]) {
+                // A camera's frame may be followed by padding, which is all that was cut.
+                Ok(picture) => assert_eq!(picture, whole, "{path:?} at {tenths} tenths"),
+                Err(error) => assert_eq!(error.reason(), "IMAGE_CUT_OFF", "{path:?} at {tenths} tenths"),
+            }
         }
     }
 }

@@ -21,26 +21,35 @@ const LARGER: View = View { size: Size::new(128, 160), zoom: 1.25 };
 const HEARD: f32 = 0.4;
 /// A candidate that has scored this much, but is not yet [`CERTAIN`], is looked at again.
 const PLAUSIBLE: f32 = 0.6;
-/// The least score of a face.
-const CONFIRMED: f32 = 0.75;
+/// The least score of a face that is prominent: at least this share of the picture's shorter side.
+const LIKELY: f32 = 0.7;
+const PROMINENT: f32 = 0.125;
+/// The least score of any other. Clutter has far more chances to resemble a small face than a large one.
 const CERTAIN: f32 = 0.85;
 
 /// The face that `candidate` points to, if there is one.
 pub(super) fn confirm(network: &YuNet, picture: &Picture, candidate: Proposal) -> Option<Proposal> {
     let better = |a: Proposal, b: Proposal| if b.score > a.score { b } else { a };
-    let first = look(network, picture, &candidate, &USUAL);
+    // A glance dismisses most false candidates, and frames the others better than the search did.
+    let glance = look(network, picture, &candidate, &USUAL, false);
+    let first = glance.and_then(|glance| look(network, picture, &glance, &USUAL, true));
     let best = first.into_iter().fold(candidate, better);
     let doubtful = best.score >= PLAUSIBLE && first.is_none_or(|first| first.score < CERTAIN);
-    let second = if doubtful { look(network, picture, &best, &LARGER) } else { None };
-    first.into_iter().chain(second).reduce(better).filter(|found| found.score >= CONFIRMED)
+    let second = if doubtful { look(network, picture, &best, &LARGER, true) } else { None };
+    let found = first.into_iter().chain(second).reduce(better)?;
+    let prominent = found.size[0] >= PROMINENT * picture.size().short_side();
+    (found.score >= if prominent { LIKELY } else { CERTAIN }).then_some(found)
 }
 
+/// The candidate as the network sees it in `view`, and if `mirror` is set, in its mirror image too.
 fn look(
     network: &YuNet,
     picture: &Picture,
     candidate: &Proposal,
-    &View { size, zoom }: &View,
+    view: &View,
+    mirror: bool,
 ) -> Option<Proposal> {
+    let View { size, zoom } = *view;
     let to_picture = Similarity::fit(&candidate.landmarks, &layout::places(size, zoom)).inverse();
     let mut view = warp(picture, to_picture, size, picture.color(), Purpose::Detection);
     let Size { width, height } = Layout::DETECT.size.scaled(zoom);
@@ -53,6 +62,9 @@ fn look(
     let direct: Vec<_> = network.propose(&view, 0, HEARD).into_iter().filter_map(matching).collect();
     if direct.is_empty() {
         return None;
+    }
+    if !mirror {
+        return Some(Proposal::mean(&direct));
     }
     let mirrored = network.propose(&view.mirrored(), 0, HEARD);
     let mirrored: Vec<_> =

@@ -4,11 +4,9 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use ureq::tls::TlsConfig;
 
 const NAME: &str = "face_detection_yunet_2023mar.onnx";
 const URL: &str =
@@ -74,10 +72,7 @@ fn cached(path: &Path, url: &str, checksum: &str) -> Result<Vec<u8>, DetectorErr
 }
 
 fn download(url: &str) -> Result<Vec<u8>, ureq::Error> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
-    let agent =
-        ureq::Agent::config_builder().tls_config(tls).timeout_global(Some(TIMEOUT)).build().new_agent();
+    let agent = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).build().new_agent();
     agent.get(url).call()?.body_mut().with_config().limit(MAX_BYTES).read_to_vec()
 }
 

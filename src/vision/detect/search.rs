@@ -8,7 +8,7 @@ use super::{PARALLEL, in_parts};
 use crate::vision::resize::resize;
 use crate::vision::{Bounds, Color, Picture, Size};
 
-/// The lowest resolution that keeps 24-pixel faces; at 0.75, one grey face in twelve is lost.
+/// The lowest resolution that finds 24-pixel faces as often as one plain pass at full size does.
 const FIRST_SCALE: f32 = 0.85;
 /// Each level has this share of the previous one's sides.
 const LEVEL_STEP: f32 = 0.25;
@@ -23,14 +23,14 @@ const OVERVIEW_SIDE: f32 = 80.0;
 const OVERVIEW_MARGIN: usize = 8;
 /// The least score of a candidate, and of one at the ends of the network's range, where scores are low.
 const CANDIDATE: f32 = 0.4;
-const FAINT: f32 = 0.1;
+const FAINT: f32 = 0.04;
 
 pub(super) fn search(network: &YuNet, picture: &Picture) -> Vec<Proposal> {
     let mut scale = first_scale(picture.size());
     let mut proposals = scan(network, picture, scale, Level::First);
     // Later levels are made from a reduced copy, so that a large picture is not read again for each.
     let mut reduced: Option<Picture> = None;
-    while short_side(picture.size()) * scale > LAST_SIDE {
+    while picture.size().short_side() * scale > LAST_SIDE {
         scale *= LEVEL_STEP;
         let level = reduced.as_ref().unwrap_or(picture).resize(picture.size().scaled(scale));
         proposals.extend(carried(
@@ -58,7 +58,7 @@ enum Level {
 impl Level {
     fn is_candidate(self, found: &Proposal) -> bool {
         let at_end_of_range = match self {
-            Self::First => (13.0..24.0).contains(&found.size[0]),
+            Self::First => (13.0..32.0).contains(&found.size[0]),
             Self::Later => false,
             Self::Overview => found.size[0] > 0.6 * OVERVIEW_SIDE,
         };
@@ -73,12 +73,8 @@ fn first_scale(size: Size) -> f32 {
 
 fn overview_scale(size: Size) -> f32 {
     // A thin strip is no crop of a face, and is not enlarged.
-    (OVERVIEW_SIDE / short_side(size))
+    (OVERVIEW_SIDE / size.short_side())
         .min((4.0 * OVERVIEW_SIDE / size.width.max(size.height) as f32).max(1.0))
-}
-
-fn short_side(size: Size) -> f32 {
-    size.width.min(size.height) as f32
 }
 
 /// The proposals in `picture` when it is seen at `scale`.
