@@ -12,9 +12,10 @@ use super::tail::{Comparison, Tail};
 use super::{MatchError, check};
 use crate::eigen::Cancelled;
 
+/// Each of these folds holds people enough to compare them with one another.
 const FOLDS: usize = 5;
-/// With fewer faces than this the people are dealt into folds twice, for more pairs that are left out together.
-const FEW_FACES: usize = 200;
+/// An estimate from a sample of people is often out by this factor, so chances are multiplied by it.
+const CAUTION: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GallerySize {
@@ -49,10 +50,10 @@ pub(super) enum Calibration {
         fitted: Tail,
         late: Tail,
     },
-    /// There are fewer people than calibration `needs`.
+    /// The gallery is smaller than calibration `needs`, which is said in words.
     BuiltIn {
         per_face: Tail,
-        needs: usize,
+        needs: String,
     },
     Impossible,
 }
@@ -60,20 +61,22 @@ pub(super) enum Calibration {
 impl Calibration {
     /// Takes at least four people. `refit(fitted, left_out)` fits on the people for whom `fitted` holds,
     /// and gives the distances from the chips `left_out` (rows) to all the chips.
+    ///
+    /// A fit on fewer people lets strangers nearer than the real one will. So a caller whose fits are cheap
+    /// may ask for `fine_folds` as well, each of which leaves out fewer.
     pub fn measure(
         people: &[usize],
+        fine_folds: Option<usize>,
         cancelled: Cancelled,
         mut refit: impl FnMut(&dyn Fn(usize) -> bool, &[usize]) -> Result<Mat<f32>, MatchError>,
     ) -> Result<Self, MatchError> {
         let groups = groups(people);
-        let folds = FOLDS.min(groups.len() / 2);
-        let deals: [&dyn Fn(usize) -> usize; 2] =
-            [&|person| person % folds, &|person| person * folds / groups.len()];
-        let (mut fitted, mut late) = (Vec::new(), Vec::new());
-        for fold_of in &deals[..if people.len() < FEW_FACES { 2 } else { 1 }] {
+        // Strangers against the fitted people, and against the others who were left out.
+        let mut play = |folds: usize| {
+            let mut comparisons = [Vec::new(), Vec::new()];
             for fold in 0..folds {
                 check(cancelled)?;
-                let is_fitted = |person| fold_of(person) != fold;
+                let is_fitted = |person| person % folds != fold;
                 let left_out: Vec<usize> =
                     (0..people.len()).filter(|&chip| !is_fitted(people[chip])).collect();
                 let distances = refit(&is_fitted, &left_out)?;
@@ -86,10 +89,15 @@ impl Calibration {
                             .fold(f32::INFINITY, f32::min),
                         pair: [person.min(stranger) as u32, person.max(stranger) as u32],
                     };
-                    let comparisons = if is_fitted(person) { &mut fitted } else { &mut late };
-                    comparisons.extend(strangers.filter(|&(_, stranger)| stranger != person).map(compare));
+                    let strangers = strangers.filter(|&(_, stranger)| stranger != person);
+                    comparisons[usize::from(!is_fitted(person))].extend(strangers.map(compare));
                 }
             }
+            Ok::<_, MatchError>(comparisons)
+        };
+        let [mut fitted, late] = play(FOLDS.min(groups.len() / 2))?;
+        if let Some(folds) = fine_folds {
+            [fitted, _] = play(folds.min(groups.len()))?;
         }
         let doubles = groups.len().div_ceil(10);
         let (fitted, late) = (Tail::estimate(fitted, doubles), Tail::estimate(late, doubles));
@@ -109,9 +117,7 @@ impl Calibration {
             Self::BuiltIn { per_face, needs } => (
                 Source::BuiltIn,
                 per_face.furthest(),
-                format!(
-                    "Built in, to match at most {share} of strangers, since calibration needs {needs} people."
-                ),
+                format!("Built in, to match at most {share} of strangers, since calibration needs {needs}."),
             ),
             Self::Impossible => (
                 Source::None,
@@ -144,7 +150,8 @@ impl Calibration {
                 let as_people = gallery.faces as f64 * *people as f64 / *faces as f64;
                 let count = as_people.max(gallery.people.max(1) as f64);
                 let (early, chance) = (count.min(*people as f64), fitted.chance(distance));
-                all_miss(chance, early) + all_miss(late.chance(distance).max(chance), count - early)
+                CAUTION
+                    * (all_miss(chance, early) + all_miss(late.chance(distance).max(chance), count - early))
             }
             Self::BuiltIn { per_face, .. } => {
                 all_miss(per_face.chance(distance), gallery.faces.max(1) as f64)

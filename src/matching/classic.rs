@@ -45,7 +45,7 @@ impl Classic {
         let settings = Settings { components: Components::Count(width), ..*eigenfaces.settings() };
         let served = weights(&projections);
         let mut residual = projections.iter().map(|projection| projection.residual).fold(0.0, f32::max);
-        let calibration = Calibration::measure(people, cancelled, |fitted, left_out| {
+        let calibration = Calibration::measure(people, None, cancelled, |fitted, left_out| {
             let kept =
                 images.iter().zip(people).filter(|&(_, &person)| fitted(person)).map(|(&image, _)| image);
             let refitted = eigen::fit(&kept.collect::<Vec<_>>(), &settings, cancelled)?.project_all(&images);
@@ -94,5 +94,8 @@ fn built_in(projections: &[Projection], width: usize) -> Calibration {
     }
     let spread = f64::from(scatter / projections.len() as f32).sqrt();
     let power = width.min(projections.len() - 1).min(BUILT_IN_POWER);
-    Calibration::BuiltIn { per_face: Tail::known(&[(spread, 1.0)], power as f64), needs: MIN_PEOPLE }
+    Calibration::BuiltIn {
+        per_face: Tail::known(&[(spread, 1.0)], power as f64),
+        needs: format!("{MIN_PEOPLE} people"),
+    }
 }

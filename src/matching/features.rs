@@ -21,13 +21,14 @@ const COLUMNS: usize = 10;
 pub(super) const CELLS: usize = ROWS * COLUMNS;
 pub(super) const LENGTH: usize = FILTERS * CELLS;
 
-const GAMMA: f32 = 0.2;
+/// Nearly a logarithm, which turns a change of light into an added constant.
+const GAMMA: f32 = 0.05;
 /// The share of the mean energy that is added to the local one, so that flat skin is not blown up to noise.
 const DAMPING: f32 = 0.2;
 /// The standard deviation of a cell's window, in cells.
 const WINDOW: f32 = 0.35;
 /// Coarse scales vary most with the light.
-const SCALE_WEIGHTS: [f32; 3] = [1.25, 1.0, 0.8];
+const SCALE_WEIGHTS: [f32; 3] = [1.4, 1.0, 0.71];
 
 const ACROSS: usize = WIDTH / 2;
 const DOWN: usize = HEIGHT / 2;

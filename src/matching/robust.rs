@@ -19,9 +19,13 @@ use super::{MatchError, Probe, check};
 use crate::eigen::Cancelled;
 use crate::vision::{Framing, Picture};
 
-/// Fewer people span too small a space to tell strangers from them.
-pub(super) const MIN_PEOPLE: usize = 10;
+/// A smaller gallery spans too small a space to tell strangers from its people.
+const MIN_PEOPLE: usize = 12;
+const MIN_FACES: usize = 25;
 const FOLDED: usize = 512;
+/// Up to so many chips, fits are cheap enough for so many more folds.
+const FEW_CHIPS: usize = 200;
+const FINE_FOLDS: usize = 15;
 
 /// Distances between folded features, and the chance that a stranger is so near to one face. They are set
 /// for the least favourable faces: well aligned, and all in one light.
@@ -46,12 +50,13 @@ impl Robust {
         cancelled: Cancelled,
     ) -> Result<(Self, Calibration), MatchError> {
         let likeness = Likeness::learn(faces, headcount(people), framing);
-        if headcount(people) < MIN_PEOPLE {
+        if headcount(people) < MIN_PEOPLE || chips.len() < MIN_FACES {
             return Ok((Self { likeness, space: None }, built_in(faces, people)));
         }
         check(cancelled)?;
         let scatter = Scatter::new(chips, faces, people);
-        let calibration = Calibration::measure(people, cancelled, |fitted, left_out| {
+        let fine_folds = (chips.len() <= FEW_CHIPS).then_some(FINE_FOLDS);
+        let calibration = Calibration::measure(people, fine_folds, cancelled, |fitted, left_out| {
             Ok(distances(&scatter.templates(fitted)?, left_out))
         })?;
         check(cancelled)?;
@@ -106,5 +111,8 @@ fn built_in(faces: &Faces, people: &[usize]) -> Calibration {
     let gap = |(a, b)| (faces.gram[(a, a)] + faces.gram[(b, b)] - 2.0 * faces.gram[(a, b)]).max(0.0).sqrt();
     let scale = quantile(pairs.map(gap).collect(), 0.5).map_or(1.0, |gap| (gap / USUAL_GAP).clamp(0.1, 1.0));
     let knots = BUILT_IN.map(|(distance, chance)| (distance * f64::from(scale), chance));
-    Calibration::BuiltIn { per_face: Tail::known(&knots, BUILT_IN_POWER), needs: MIN_PEOPLE }
+    Calibration::BuiltIn {
+        per_face: Tail::known(&knots, BUILT_IN_POWER),
+        needs: format!("{MIN_PEOPLE} people and {MIN_FACES} faces"),
+    }
 }

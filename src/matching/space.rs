@@ -24,14 +24,14 @@ const NUDGES: [Nudge; 3] = [
     Nudge { right: 4.0, down: 0.0, zoom: 1.0 },
     Nudge { right: 0.0, down: 0.0, zoom: 1.06 },
 ];
-/// What a copy's difference counts for, beside a real one.
-const NUDGE_WEIGHT: f32 = 0.5;
+/// What a copy's difference counts for beside a real one. A person's faces share it between them.
+const NUDGE_WEIGHT: f32 = 0.6;
 /// Copies are added up to this many columns of `V`.
 const MAX_VARIATIONS: usize = 2000;
 /// λ, as a share of the faces' total variance, for every 600 columns of `V` or fewer.
-const RIDGE: f32 = 0.05;
+const RIDGE: f32 = 0.03;
 /// Components are whitened in part: each is divided by the root of its variance plus this many mean ones.
-const SOFTENING: f64 = 2.0;
+const SOFTENING: f64 = 1.3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Space {
@@ -95,13 +95,15 @@ struct Fit {
 
 impl<'a> Scatter<'a> {
     pub fn new(chips: &[&Picture], faces: &'a Faces, people: &'a [usize]) -> Self {
-        let (mut owners, mut variations) = real_variations(faces, people);
+        let groups = groups(people);
+        let (mut owners, mut variations) = real_variations(faces, &groups);
         let copies = (0..chips.len()).flat_map(|chip| NUDGES.map(|nudge| (chip, nudge)));
         let copies: Vec<_> = copies.take(MAX_VARIATIONS.saturating_sub(owners.len())).collect();
         owners.extend(copies.iter().map(|&(chip, _)| people[chip]));
         variations.par_extend(copies.par_iter().map(|&(chip, nudge)| {
             let pairs = nudged_features(chips[chip], nudge).into_iter().zip(faces.features(chip));
-            pairs.map(|(nudged, own)| NUDGE_WEIGHT * (nudged - own)).collect()
+            let weight = NUDGE_WEIGHT / (groups[people[chip]].len() as f32).sqrt();
+            pairs.map(|(nudged, own)| weight * (nudged - own)).collect()
         }));
         let variations = from_columns(LENGTH, &variations);
 
@@ -153,9 +155,9 @@ impl<'a> Scatter<'a> {
 
 /// How each person's faces differ from one another, with the person's number. These are Helmert's
 /// contrasts: they have the scatter of the faces about their mean, and are one fewer.
-fn real_variations(faces: &Faces, people: &[usize]) -> (Vec<usize>, Vec<Vec<f32>>) {
+fn real_variations(faces: &Faces, groups: &[Vec<usize>]) -> (Vec<usize>, Vec<Vec<f32>>) {
     let (mut owners, mut variations) = (Vec::new(), Vec::new());
-    for (person, chips) in groups(people).iter().enumerate() {
+    for (person, chips) in groups.iter().enumerate() {
         let mut mean = faces.columns.col_as_slice(chips[0]).to_vec();
         for (seen, &chip) in chips.iter().enumerate().skip(1) {
             let step = 1.0 / (seen + 1) as f32;
