@@ -52,7 +52,7 @@ impl Code {
 /// The codes of one block of templates, laid out for the scan.
 #[derive(Clone)]
 pub struct Codes {
-    panels: Vec<Line>,
+    panels: Panels,
     steps: [f32; BLOCK],
     squares: [f32; BLOCK],
     errors: [f32; BLOCK],
@@ -63,12 +63,12 @@ pub struct Codes {
 impl Codes {
     pub fn new() -> Codes {
         let zeros = [0.0; BLOCK];
-        Codes { panels: Vec::new(), steps: zeros, squares: zeros, errors: zeros, biases: [0; BLOCK] }
+        Codes { panels: Panels::default(), steps: zeros, squares: zeros, errors: zeros, biases: [0; BLOCK] }
     }
 
     pub fn set(&mut self, row: usize, template: &[f32]) {
         let code = Code::new(template);
-        pack(&mut self.panels, row, &code);
+        self.panels.set(row, &code);
         (self.steps[row], self.squares[row], self.errors[row]) = (code.step, code.square, code.error);
         self.biases[row] = 128 * code.bytes.iter().map(|&byte| i32::from(byte) - 128).sum::<i32>();
     }
@@ -97,21 +97,48 @@ impl Codes {
     }
 }
 
-/// Writes a code as vector `row` of `panels`, which grow to hold it.
-fn pack(panels: &mut Vec<Line>, row: usize, code: &Code) {
-    let depth = code.bytes.len() / 4;
-    let start = row / LANES * depth;
-    if panels.len() == start {
-        panels.reserve_exact(depth);
-        panels.resize(start + depth, Line::default());
+/// Packed codes. The lines are aligned by hand within plain bytes: glibc cannot put an aligned
+/// allocation in the hole left by an equal one, so copying blocks would make the heap grow.
+#[derive(Default)]
+struct Panels(Vec<u8>);
+
+impl Panels {
+    /// `lines`, followed by zeros up to `length` lines.
+    fn new(lines: &[Line], length: usize) -> Panels {
+        let mut panels = Panels(vec![0; (length + 1) * size_of::<Line>() - 1]);
+        panels.lines_mut()[..lines.len()].copy_from_slice(lines);
+        panels
     }
-    Line::pack(&mut panels[start..], row % LANES, &code.bytes);
+
+    fn lines(&self) -> &[Line] {
+        bytemuck::pod_align_to(&self.0).1
+    }
+
+    fn lines_mut(&mut self) -> &mut [Line] {
+        bytemuck::pod_align_to_mut(&mut self.0).1
+    }
+
+    /// Writes a code as vector `row`, growing to hold it.
+    fn set(&mut self, row: usize, code: &Code) {
+        let depth = code.bytes.len() / 4;
+        let start = row / LANES * depth;
+        if self.lines().len() == start {
+            *self = Panels::new(self.lines(), start + depth);
+        }
+        Line::pack(&mut self.lines_mut()[start..], row % LANES, &code.bytes);
+    }
+}
+
+impl Clone for Panels {
+    fn clone(&self) -> Panels {
+        Panels::new(self.lines(), self.lines().len())
+    }
 }
 
 /// The codes of a batch of queries.
 pub struct Queries {
     codes: Vec<Code>,
-    panels: Vec<Line>,
+    panels: Panels,
     /// Room for the products of one panel with one block.
     products: [[i32; LANES]; BLOCK],
 }
@@ -119,9 +146,9 @@ pub struct Queries {
 impl Queries {
     pub fn new(queries: &[&[f32]]) -> Queries {
         let codes: Vec<Code> = queries.iter().map(|query| Code::new(query)).collect();
-        let mut panels = Vec::new();
+        let mut panels = Panels::default();
         for (row, code) in codes.iter().enumerate() {
-            pack(&mut panels, row, code);
+            panels.set(row, code);
         }
         Queries { codes, panels, products: [[0; LANES]; BLOCK] }
     }
@@ -130,10 +157,12 @@ impl Queries {
     /// Rows past the block's last face may be among them.
     pub fn find(&mut self, block: &Codes, reach: impl Fn(usize) -> f32, near: &mut Vec<(usize, usize)>) {
         let depth = self.codes[0].bytes.len() / 4;
-        let panels = block.panels.len() / depth;
+        let panels = block.panels.lines().len() / depth;
         let products = &mut self.products;
-        for (group, (panel, codes)) in self.panels.chunks(depth).zip(self.codes.chunks(LANES)).enumerate() {
-            byte_products(panel, codes.len(), &block.panels, products);
+        for (group, (panel, codes)) in
+            self.panels.lines().chunks(depth).zip(self.codes.chunks(LANES)).enumerate()
+        {
+            byte_products(panel, codes.len(), block.panels.lines(), products);
             vectorized(
                 #[inline(always)]
                 || {
