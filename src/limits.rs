@@ -6,6 +6,8 @@ const MIB: usize = 1 << 20;
 
 /// Bytes in one request message: the largest image, and room for the rest.
 pub const MESSAGE_BYTES: usize = 65 * MIB;
+/// Fields in one request message, nested ones included. The largest enrolment has about 100,000.
+pub const MESSAGE_FIELDS: usize = 250_000;
 pub const IMAGES_PER_CALL: usize = 1_000;
 /// The chips of one enrolment, and of all those in flight.
 pub const CHIP_BYTES_PER_CALL: usize = 256 * MIB;

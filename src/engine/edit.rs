@@ -111,7 +111,8 @@ impl<'a, 'c> Edit<'a, 'c> {
         }
         if faces == 0 {
             self.batch.deleted.extend(self.before.models.keys());
-            (self.record.model, self.record.trainer, self.record.pinned) = (None, None, false);
+            (self.record.model, self.record.trainer) = (None, None);
+            (self.record.pinned, self.record.scenes) = (false, false);
         } else if let Some(tick) = self.oldest_deleted {
             self.purge_models(tick);
         }

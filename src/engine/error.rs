@@ -55,6 +55,8 @@ pub enum Error {
     ModelGone(String),
     #[error("{0}")]
     Unsuitable(String),
+    #[error("the faces are deleted, but the model that saw them stays until retraining succeeds: {0}")]
+    ErasureUnfinished(Box<Error>),
     #[error("the collection changed meanwhile; try again")]
     Superseded,
 

@@ -62,7 +62,8 @@ impl Follower {
         loop {
             let asked = Instant::now();
             let update = self.vault.update(before.revision)?;
-            if update.revision != before.revision {
+            // A database that has gone back to a backup can reach the same revision by other commits.
+            if update.revision != before.revision || (update.complete && update.revision > 0) {
                 match self.apply(&before, update) {
                     Err(Error::Superseded) => continue,
                     applied => self.publish(applied?),

@@ -142,7 +142,8 @@ impl Engine {
         let clock = erased.clock;
         let holds_them =
             move |now: &Collection| now.current_record().is_some_and(|it| it.doomed && it.clock < clock);
-        self.retrain_while(erased.collection, holds_them).await?;
+        let retrained = self.retrain_while(erased.collection, holds_them).await;
+        retrained.map_err(|cause| Error::ErasureUnfinished(cause.into()))?;
         Ok(self.follower.snapshot().revision)
     }
 

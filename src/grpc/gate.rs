@@ -45,7 +45,7 @@ impl Gate {
         let (started, mut caller) = (Instant::now(), None);
         let limit = match method.pace {
             Pace::Frequent | Pace::Brief => limits::REQUEST_TIME,
-            Pace::Long | Pace::Upload => limits::LONG_REQUEST_TIME,
+            Pace::Long | Pace::Write | Pace::Upload => limits::LONG_REQUEST_TIME,
         };
         let answer = self.answer(method, grpc, request, &mut caller).instrument(span.clone());
         let answer = tokio::time::timeout(limit, answer).await;
@@ -105,13 +105,23 @@ impl Gate {
 
         let receipts = Receipts::default();
         head.extensions.insert(Admitted { caller, method, receipts: receipts.clone() });
-        if grpc {
-            let body = self.meter.grpc(body, method.pace == Pace::Upload, receipts.clone());
-            let Ok(response) = self.routes.clone().oneshot(Request::from_parts(head, body)).await;
-            Ok(response)
-        } else {
-            let body = self.meter.http(body, &receipts).await?;
-            Ok(web::transcode(Request::from_parts(head, body), self.routes.clone()).await)
+        let body = match grpc {
+            true => self.meter.grpc(body, method, receipts.clone()),
+            false => self.meter.http(body, &receipts).await?,
+        };
+        let (request, routes) = (Request::from_parts(head, body), self.routes.clone());
+        let handle = async move {
+            let _until_answered = receipts;
+            if grpc {
+                let Ok(response) = routes.oneshot(request).await;
+                response
+            } else {
+                web::transcode(request, routes).await
+            }
+        };
+        match method.pace {
+            Pace::Write => Ok(tokio::spawn(handle.in_current_span()).await.map_err(|_| Error::Panicked)?),
+            _ => Ok(handle.await),
         }
     }
 

@@ -1,23 +1,40 @@
 //! Reserves memory for each request message before it is read, so that many large uploads wait their turn,
-//! and refuses one that is too long or has stalled.
+//! and refuses one that is too long, has too many fields or has stalled.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, StreamBody};
 use parking_lot::Mutex;
+use prost_reflect::{DescriptorPool, MessageDescriptor};
 use tonic::{Status, body::Body};
 
+use super::fields::Fields;
 use crate::{
+    access::{METHODS, Method, Pace},
     engine::{Budget, Error, Reservation, Result},
-    limits,
+    limits, proto,
 };
 
 /// The largest message, as JSON with its image in base64.
 const HTTP_BODY_BYTES: usize = limits::MESSAGE_BYTES / 3 * 4;
 /// A body over HTTP is held as text, as a parsed message, and encoded for the handler.
 const HTTP_COPIES: usize = 3;
+
+/// The request message of each method, by its path.
+static REQUESTS: LazyLock<HashMap<&str, MessageDescriptor>> = LazyLock::new(|| {
+    let api = DescriptorPool::decode(proto::DESCRIPTOR).expect("the build wrote a valid descriptor");
+    let request = |method: &Method| {
+        let service = api.get_service_by_name(&format!("eigenface.v1.{}", method.path.split_once('/')?.0))?;
+        service.methods().find(|it| it.name() == method.name()).map(|it| (method.path, it.input()))
+    };
+    METHODS.iter().map(|method| request(method).expect("each method is in the proto")).collect()
+});
 
 /// The reservation of each message so far, in order. A unary call holds its own until it is answered.
 pub type Receipts = Arc<Mutex<VecDeque<Reservation>>>;
@@ -34,14 +51,14 @@ impl Meter {
         Self { small: budget(bytes / 4), large: budget(bytes - bytes / 4) }
     }
 
-    pub fn grpc(&self, mut body: Body, streamed: bool, receipts: Receipts) -> Body {
-        let meter = self.clone();
+    pub fn grpc(&self, mut body: Body, method: &Method, receipts: Receipts) -> Body {
+        let (meter, streamed, request) = (self.clone(), method.pace == Pace::Upload, &REQUESTS[method.path]);
         let frames = async_stream::try_stream! {
-            let mut messages = Messages::default();
+            let mut messages = Messages::new(request);
             loop {
                 let patience = if streamed && messages.is_between() { limits::IDLE_TIME } else { limits::STALL_TIME };
                 let Some(frame) = next(&mut body, patience).await? else { break };
-                for length in messages.begun_in(frame.data_ref().map_or(&[], |data| data)) {
+                for length in messages.begun_in(frame.data_ref().map_or(&[], |data| data))? {
                     Error::check_limit("bytes in one request", length, limits::MESSAGE_BYTES)?;
                     let receipt = meter.reserve(length, streamed).await?;
                     receipts.lock().push_back(receipt);
@@ -84,29 +101,37 @@ async fn next(body: &mut Body, limit: Duration) -> Result<Option<Frame<Bytes>>, 
 }
 
 /// Follows gRPC's framing: each message is a flag, its length in four bytes, and then that many bytes.
-#[derive(Default)]
 struct Messages {
+    request: &'static MessageDescriptor,
     prefix: Vec<u8>,
     unread: usize,
+    fields: Fields,
 }
 
 impl Messages {
+    fn new(request: &'static MessageDescriptor) -> Self {
+        Self { request, prefix: Vec::new(), unread: 0, fields: Fields::new(request.clone()) }
+    }
+
     fn is_between(&self) -> bool {
         self.unread == 0 && self.prefix.is_empty()
     }
 
     /// The lengths of the messages whose prefixes end in `data`.
-    fn begun_in(&mut self, mut data: &[u8]) -> Vec<usize> {
+    fn begun_in(&mut self, mut data: &[u8]) -> Result<Vec<usize>> {
         let mut lengths = Vec::new();
         loop {
             let skipped = self.unread.min(data.len());
             self.unread -= skipped;
-            let Some((&byte, rest)) = data[skipped..].split_first() else { return lengths };
+            self.fields.read(&data[..skipped]);
+            Error::check_limit("fields in one request", self.fields.count, limits::MESSAGE_FIELDS)?;
+            let Some((&byte, rest)) = data[skipped..].split_first() else { return Ok(lengths) };
             data = rest;
             self.prefix.push(byte);
             if let [_, a, b, c, d] = self.prefix[..] {
                 self.unread = u32::from_be_bytes([a, b, c, d]) as usize;
                 self.prefix.clear();
+                self.fields = Fields::new(self.request.clone());
                 lengths.push(self.unread);
             }
         }
@@ -125,9 +150,9 @@ mod tests {
             let frame =
                 |&length: &usize| [&[0][..], &(length as u32).to_be_bytes(), &vec![7; length]].concat();
             let bytes: Vec<u8> = lengths.iter().flat_map(frame).collect();
-            let mut messages = Messages::default();
+            let mut messages = Messages::new(&REQUESTS["Gallery/Enroll"]);
             let found: Vec<_> =
-                bytes.chunks(random.usize(1..30)).flat_map(|it| messages.begun_in(it)).collect();
+                bytes.chunks(random.usize(1..30)).flat_map(|it| messages.begun_in(it).unwrap()).collect();
             assert_eq!(found, lengths);
             assert!(messages.is_between());
         }

@@ -4,6 +4,7 @@
 mod admin;
 mod call;
 mod convert;
+mod fields;
 mod gallery;
 mod gate;
 mod meter;

@@ -35,7 +35,9 @@ pub fn classify(error: &Error) -> (Code, &'static str) {
         Error::Eigen(_) | Error::Match(_) => (Code::Internal, "TRAINING_FAILED"),
         Error::Store(StoreError::Full) => (Code::ResourceExhausted, "DISK_FULL"),
         Error::Store(StoreError::Unreachable(_)) => (Code::Unavailable, "STORE_UNREACHABLE"),
-        Error::Store(StoreError::Damaged(_) | StoreError::WrongKey) => (Code::DataLoss, "DAMAGED"),
+        Error::Store(StoreError::Damaged(_) | StoreError::LostCommits { .. } | StoreError::WrongKey) => {
+            (Code::DataLoss, "DAMAGED")
+        }
         Error::Store(StoreError::Conflict) | Error::Superseded => (Code::Aborted, "CHANGED_MEANWHILE"),
         Error::Store(
             StoreError::Io(_)
@@ -49,6 +51,8 @@ pub fn classify(error: &Error) -> (Code, &'static str) {
         Error::NameTaken(_) => (Code::AlreadyExists, "NAME_TAKEN"),
         Error::FaceTaken(_) => (Code::AlreadyExists, "FACE_TAKEN"),
         Error::ReplaceAbandoned => (Code::Aborted, "REPLACE_ABANDONED"),
+        // Not the cause's own code, which might invite a retry that finds nobody to delete.
+        Error::ErasureUnfinished(_) => (Code::FailedPrecondition, "ERASURE_UNFINISHED"),
         Error::Scene => (Code::InvalidArgument, "SCENE"),
         Error::NoModel(_) => (Code::FailedPrecondition, "NO_MODEL"),
         Error::ModelGone(_) => (Code::FailedPrecondition, "MODEL_GONE"),

@@ -9,8 +9,9 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use futures_util::{Stream, StreamExt, stream::FuturesUnordered};
-use tokio::sync::mpsc;
+use futures_util::{Stream, StreamExt};
+use tokio::{sync::mpsc, task::JoinSet};
+use tracing::Instrument;
 
 use super::{
     log,
@@ -57,6 +58,7 @@ struct Camera {
     waiting: Option<Frame>,
     dropped: (u64, u64),
     answered: Instant,
+    recorded: bool,
 }
 
 /// Runs until `frames` has ended and all are answered. `present` makes what is sent to `answers`.
@@ -68,7 +70,8 @@ pub async fn identify_frames<T, E: From<Error>>(
 ) -> Result<(), E> {
     let mut frames = std::pin::pin!(frames.fuse());
     let mut cameras: HashMap<(String, String), Camera> = HashMap::new();
-    let mut running = FuturesUnordered::new();
+    // Tasks go on while an answer waits to be read. Futures polled here would sit on the workers' permits.
+    let mut running = JoinSet::new();
     let mut held: Option<Frame> = None;
     let mut tick = tokio::time::interval(Duration::from_millis(500));
     while !(frames.is_done() && running.is_empty()) {
@@ -77,12 +80,14 @@ pub async fn identify_frames<T, E: From<Error>>(
                 held = frame.transpose()?;
                 None
             }
-            Some((label, result)) = running.next() => {
+            Some(finished) = running.join_next() => {
+                let (label, result) = finished.map_err(|_| Error::Panicked)?;
                 let camera = cameras.get_mut(&key(&label)).expect("a busy camera is kept");
                 Some(camera.answer(label, result))
             }
             _ = tick.tick() => {
-                cameras.values_mut().filter(|camera| camera.is_silent()).for_each(Camera::end_visits);
+                // A recording's time is that of its frames, however slowly they come.
+                cameras.values_mut().filter(|it| it.is_silent() && !it.recorded).for_each(Camera::end_visits);
                 None
             }
         };
@@ -90,7 +95,7 @@ pub async fn identify_frames<T, E: From<Error>>(
         for camera in cameras.values_mut().filter(|camera| !camera.busy) {
             if let Some(frame) = camera.waiting.take() {
                 camera.busy = true;
-                running.push(identify(&engine, frame));
+                running.spawn(identify(engine.clone(), frame).in_current_span());
             }
         }
         // Starting a frame may have made room for the one that is held.
@@ -148,7 +153,7 @@ fn place(
 
 type Outcome = Result<(Option<Arc<Collection>>, Identification)>;
 
-async fn identify(engine: &Engine, Frame { label, input, memory }: Frame) -> (FrameLabel, Outcome) {
+async fn identify(engine: Arc<Engine>, Frame { label, input, memory }: Frame) -> (FrameLabel, Outcome) {
     let outcome = async {
         let (input, _memory) = (input?, memory);
         let collection = engine.snapshot()?.collection_or_empty(&label.collection)?.cloned();
@@ -160,12 +165,12 @@ async fn identify(engine: &Engine, Frame { label, input, memory }: Frame) -> (Fr
 
 impl Camera {
     fn new(engine: Arc<Engine>, name: String) -> Self {
-        let (collection, tracker, busy, waiting, dropped) = Default::default();
-        Self { engine, name, collection, tracker, busy, waiting, dropped, answered: Instant::now() }
+        let (collection, tracker, busy, waiting, dropped, recorded) = Default::default();
+        Self { engine, name, collection, tracker, busy, waiting, dropped, answered: Instant::now(), recorded }
     }
 
     fn answer(&mut self, label: FrameLabel, result: Outcome) -> Answer {
-        (self.busy, self.answered) = (false, Instant::now());
+        (self.busy, self.answered, self.recorded) = (false, Instant::now(), label.recorded);
         if let Ok((Some(collection), identification)) = &result {
             self.collection = Some(collection.id);
             let model = collection.model.as_ref().and(collection.record.model);

@@ -59,33 +59,39 @@ pub async fn read(engine: &Arc<Engine>, after: u64, limit: usize) -> Result<(Vec
 
 /// From `after`, or else from now: the stream starts before this returns.
 /// Also gives the cursor that the events start after.
-pub async fn watch(engine: Arc<Engine>, after: Option<u64>) -> Result<(u64, impl Stream<Item = Result<Event>>)> {
+pub async fn watch(
+    engine: Arc<Engine>,
+    after: Option<u64>,
+) -> Result<(u64, impl Stream<Item = Result<Event>>)> {
     let mut news = engine.journal().subscribe();
     let start = engine.journal().read(Log::Sightings, 0, 0).await?;
     let mut cursor = after.map_or(start.last, |after| if after == 0 { start.pruned } else { after });
-    Ok((cursor, async_stream::try_stream! {
-        loop {
-            let page = engine.journal().read(Log::Sightings, cursor, PAGE).await?;
-            // A cursor past the end is from a log that has since been restored from a backup.
-            if cursor < page.pruned || cursor > page.last {
-                cursor = cursor.clamp(page.pruned, page.last);
-                yield Event::Gap(cursor);
-            }
-            for sighting in open(&engine, &page.entries).await? {
-                // A slow reader may reach a sighting only after its person has been erased.
-                if still_stands(&engine, &sighting.stored)? {
-                    yield Event::Sighting(sighting);
+    Ok((
+        cursor,
+        async_stream::try_stream! {
+            loop {
+                let page = engine.journal().read(Log::Sightings, cursor, PAGE).await?;
+                // A cursor past the end is from a log that has since been restored from a backup.
+                if cursor < page.pruned || cursor > page.last {
+                    cursor = cursor.clamp(page.pruned, page.last);
+                    yield Event::Gap(cursor);
+                }
+                for sighting in open(&engine, &page.entries).await? {
+                    // A slow reader may reach a sighting only after its person has been erased.
+                    if still_stands(&engine, &sighting.stored)? {
+                        yield Event::Sighting(sighting);
+                    }
+                }
+                match page.entries.last() {
+                    Some(entry) => cursor = entry.cursor,
+                    None => {
+                        cursor = page.last;
+                        let _ = news.changed().await;
+                    }
                 }
             }
-            match page.entries.last() {
-                Some(entry) => cursor = entry.cursor,
-                None => {
-                    cursor = page.last;
-                    let _ = news.changed().await;
-                }
-            }
-        }
-    }))
+        },
+    ))
 }
 
 fn still_stands(engine: &Engine, stored: &Stored) -> Result<bool> {

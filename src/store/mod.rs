@@ -155,12 +155,17 @@ pub struct LogPage {
 pub enum StoreError {
     #[error("another commit came first")]
     Conflict,
-    #[error("the disk is full, so nothing was written; writes resume when there is room")]
+    #[error("the disk is full; writes resume when there is room")]
     Full,
     #[error("the database cannot be reached: {0}")]
     Unreachable(String),
     #[error("{0} is damaged or missing")]
     Damaged(String),
+    #[error(
+        "the sled database is damaged: it ends at revision {found}, but had reached {reached}; restore a backup, \
+         or remove {mark} to go on without the later changes"
+    )]
+    LostCommits { found: Revision, reached: Revision, mark: String },
     #[error("{0} is in use by another eigenfaced")]
     InUse(String),
     #[error("{place} has format {found}, and this eigenfaced reads up to format {FORMAT}; use a newer one")]

@@ -86,11 +86,12 @@ struct Prepared {
 }
 
 impl Engine {
-    /// `committed` is told the collection and the people as soon as their faces are durable.
+    /// `committed` is told the collection and the people as soon as their faces are durable, even if this
+    /// future has been dropped by then.
     pub async fn enrol(
         self: &Arc<Self>,
         enrolment: Enrolment,
-        committed: impl FnOnce(Id, BTreeSet<Id>),
+        committed: impl FnOnce(Id, BTreeSet<Id>) + Clone + Send + 'static,
     ) -> Result<EnrolmentReport> {
         if enrolment.faces.is_empty() {
             return Err(Error::Invalid("there are no images to enrol".into()));
@@ -98,24 +99,24 @@ impl Engine {
         Error::check_limit("images in one call", enrolment.faces.len(), limits::IMAGES_PER_CALL)?;
         let enrolment = Arc::new(enrolment);
         let mut report = loop {
-            match self.commit_faces(&enrolment).await {
+            match self.commit_faces(&enrolment, committed.clone()).await {
                 // Somebody else made the collection meanwhile, with another layout.
                 Err(Error::Superseded) => {}
                 report => break report?,
             }
         };
         if let Some(collection) = report.collection.clone() {
-            let people = report.people();
-            if !people.is_empty() {
-                committed(collection.id, people);
-            }
             self.see_to_model(collection, enrolment.retrain, &mut report).await;
             self.advise(&mut report).await;
         }
         Ok(report)
     }
 
-    async fn commit_faces(self: &Arc<Self>, enrolment: &Arc<Enrolment>) -> Result<EnrolmentReport> {
+    async fn commit_faces(
+        self: &Arc<Self>,
+        enrolment: &Arc<Enrolment>,
+        committed: impl FnOnce(Id, BTreeSet<Id>) + Send + 'static,
+    ) -> Result<EnrolmentReport> {
         let existing = self.snapshot()?.find(&enrolment.collection).cloned();
         let layout = match existing.as_ref().map(|collection| collection.record.layout).or(enrolment.layout) {
             Some(layout) => layout,
@@ -134,7 +135,12 @@ impl Engine {
         let enrolment = enrolment.clone();
         self.blocking(move |engine| {
             let _memory = memory;
-            engine.commit_prepared(&enrolment, layout, prepared)
+            let report = engine.commit_prepared(&enrolment, layout, prepared)?;
+            let people = report.people();
+            if let Some(collection) = report.collection.as_ref().filter(|_| !people.is_empty()) {
+                committed(collection.id, people);
+            }
+            Ok(report)
         })
         .await
     }

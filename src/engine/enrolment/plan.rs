@@ -113,7 +113,8 @@ impl Engine {
             if let Some((model, template)) = face.template.as_ref().filter(|_| same.is_none() || mends) {
                 edit.batch.templates.push((id, *model, template));
             }
-            edit.record.scenes |= !framing::is_crop(face.source);
+            // The first faces decide, so that a later crop at a higher resolution changes nothing.
+            edit.record.scenes |= collection.faces.is_empty() && !framing::is_crop(face.source);
             results.push(Ok(Enrolled {
                 face: id,
                 person,

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! FORMAT   the format marker, locked while the folder is in use
+//! REVISION the latest commit, to show if sled has lost any
 //! sled/    records, templates and logs
 //! keys     each record's wrapped key, overwritten when the record is deleted
 //! blobs/   chips and models
@@ -13,6 +14,7 @@
 mod blobs;
 mod folder;
 mod keys;
+mod mark;
 mod tables;
 
 use std::{
@@ -24,7 +26,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use self::{blobs::Blobs, keys::Keys, tables::Tables};
+use self::{blobs::Blobs, keys::Keys, mark::Mark, tables::Tables};
 use super::*;
 
 pub use folder::write_private;
@@ -43,6 +45,7 @@ pub struct Embedded {
 struct State {
     tables: Tables,
     keys: Keys,
+    mark: Mark,
     revision: Revision,
     /// The ids that each of the latest commits touched, oldest first.
     recent: VecDeque<Vec<Id>>,
@@ -86,9 +89,10 @@ impl State {
     fn open(folder: &Path) -> Result<(Self, HashSet<Id>), StoreError> {
         let tables = Tables::open(&folder.join("sled"))?;
         let revision = tables.revision()?;
+        let mark = Mark::check(&folder.join("REVISION"), revision)?;
         let ids = tables.record_ids()?;
         let keys = Keys::open(&folder.join("keys"), &ids)?;
-        Ok((Self { tables, keys, revision, recent: VecDeque::new() }, ids))
+        Ok((Self { tables, keys, mark, revision, recent: VecDeque::new() }, ids))
     }
 
     fn seal(&self, id: Id, body: Vec<u8>) -> SealedRecord {
@@ -132,6 +136,7 @@ impl Store for Embedded {
             state.tables.commit(base + 1, commit)?;
             state.keys.destroy(&commit.deleted)?;
             state.revision += 1;
+            state.mark.set(state.revision);
             if state.recent.len() == RECENT_COMMITS {
                 state.recent.pop_front();
             }

@@ -66,8 +66,14 @@ impl Postgres {
         Ok(store)
     }
 
-    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
-        block_in_place(|| self.runtime.block_on(work))
+    fn block_on<T>(&self, work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+        let result = block_in_place(|| self.runtime.block_on(work));
+        if let Err(StoreError::Unreachable(_)) = result {
+            // The idle connections are probably dead too, and each would take a time limit to find out.
+            self.pool.close_idle();
+            self.follower_pool.close_idle();
+        }
+        result
     }
 
     fn run<T>(&self, work: impl AsyncFnOnce(&mut Session) -> Result<T, StoreError>) -> Result<T, StoreError> {

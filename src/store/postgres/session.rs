@@ -44,23 +44,19 @@ impl Pool {
         &self,
         work: impl AsyncFnOnce(&mut Session) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let result = async {
-            let connection = within(STEP_TIME, self.0.get()).await?;
-            let is_new = Object::metrics(&connection).recycled.is_none();
-            let mut session = Session(Some(connection));
-            if is_new {
-                session.batch(SETTINGS).await?;
-            }
-            let value = work(&mut session).await?;
-            drop(session.0.take());
-            Ok(value)
+        let connection = within(STEP_TIME, self.0.get()).await?;
+        let is_new = Object::metrics(&connection).recycled.is_none();
+        let mut session = Session(Some(connection));
+        if is_new {
+            session.batch(SETTINGS).await?;
         }
-        .await;
-        if let Err(StoreError::Unreachable(_)) = result {
-            // The idle ones are probably dead too, and each would take a time limit to find out.
-            self.0.retain(|_, _| false);
-        }
-        result
+        let value = work(&mut session).await?;
+        drop(session.0.take());
+        Ok(value)
+    }
+
+    pub fn close_idle(&self) {
+        self.0.retain(|_, _| false);
     }
 }
 
