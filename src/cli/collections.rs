@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use prost_types::Timestamp;
 use serde_json::json;
+use tonic::Code;
 
 use super::erasure::Confirmation;
 use super::json;
@@ -89,6 +90,15 @@ impl Collections {
                 )
             }
         }
+    }
+}
+
+/// The session's collection, if it exists.
+pub async fn find(session: &Session) -> Result<Option<Collection>> {
+    let request = proto::GetCollectionRequest { collection: session.collection() };
+    match retry(async || session.client.gallery().get_collection(request.clone()).await).await {
+        Err(status) if status.code() == Code::NotFound => Ok(None),
+        response => Ok(response?.collection),
     }
 }
 

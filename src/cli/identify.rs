@@ -170,7 +170,7 @@ impl Verify {
             let verdict = match response.decision() {
                 Decision::Match => format!("match: {}", show_person(name, &response.labels)),
                 Decision::NotAFace => "not a face".to_owned(),
-                _ => format!("unknown: not {name}"),
+                _ => format!("unknown: no match with {name}"),
             };
             let (distance, threshold) = (show_number(response.distance), show_number(response.threshold));
             out.result(

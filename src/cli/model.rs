@@ -9,11 +9,11 @@ use serde_json::json;
 use tokio_util::io::ReaderStream;
 
 use super::files::PrivateFile;
-use super::json;
 use super::model_images::Images;
 use super::output::Output;
 use super::session::{PAGE_SIZE, Session, all_pages, retry};
 use super::values::{Word, count, local_time, percent, show_layout, show_number};
+use super::{collections, json};
 use crate::limits::MODEL_FILE_BYTES;
 use crate::proto::settings::{Keep, Strictness};
 use crate::proto::{self, ExportFormat, Matcher, Model, Settings, Standardize};
@@ -44,7 +44,7 @@ pub enum Models {
     /// Read an OpenCV EigenFaceRecognizer file into a new or empty collection
     Import {
         file: PathBuf,
-        /// The size of the model's pictures, which OpenCV does not store
+        /// The size of the model's pictures, which OpenCV does not store [default: the collection's]
         #[arg(long, value_name = "WxH")]
         size: Option<Size>,
     },
@@ -200,7 +200,10 @@ async fn import(path: &Path, size: Option<Size>, session: &Session) -> Result<pr
         length <= MODEL_FILE_BYTES as u64,
         "the file has {length} bytes, and the limit is {MODEL_FILE_BYTES}"
     );
-    let (width, height) = size.map_or((0, 0), |size| (size.width, size.height));
+    let Size { width, height } = match size {
+        Some(size) => size,
+        None => chip_size(session).await?,
+    };
     let first =
         proto::ImportModelRequest { collection: session.collection(), width, height, data: Bytes::new() };
 
@@ -225,4 +228,12 @@ async fn import(path: &Path, size: Option<Size>, session: &Session) -> Result<pr
         Ok(error) = failure => Err(error).context("cannot read the file"),
         response = models.import_model(pieces) => Ok(response?.into_inner()),
     }
+}
+
+async fn chip_size(session: &Session) -> Result<Size> {
+    let collection = collections::find(session).await?;
+    let layout = collection.and_then(|collection| collection.layout);
+    let layout =
+        layout.context("OpenCV does not store the size of a model's pictures; give it with --size WxH")?;
+    Ok(Size::new(layout.width, layout.height))
 }

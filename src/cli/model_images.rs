@@ -8,11 +8,10 @@ use serde_json::json;
 use super::model::{self, LOSSES, components_for};
 use super::pictures::{self, Tile};
 use super::session::{Session, retry};
-use super::values::percent;
+use super::values::{count, percent};
 use super::{files, project};
 use crate::proto::reconstruct_request::Source;
 use crate::proto::{self, Model};
-use crate::vision::Picture;
 
 const ON_SHEET: u32 = 48;
 const AT_FULL_SIZE: usize = 8;
@@ -55,8 +54,11 @@ impl Images {
         } else {
             write("eigenfaces.png", "the strongest eigenfaces", &sheet(&model, &eigenfaces)?)?;
             for (number, png) in (1..).zip(eigenfaces.iter().take(AT_FULL_SIZE)) {
-                let what =
-                    if number == 1 { "the first at full size, with the next few beside it" } else { "" };
+                let what = if number == 1 {
+                    "the strongest at full size, with the next few in numbered files"
+                } else {
+                    ""
+                };
                 write(&format!("eigenface-{number}.png"), what, png)?;
             }
             write(
@@ -134,12 +136,12 @@ async fn rebuild(file: &Path, model: &Model, session: &Session) -> Result<Vec<Ti
             None => break,
         }
     }
-    let original: Picture = pictures::read(&projected.chip)?;
+    let original = pictures::read(&projected.chip)?;
     let mut tiles = vec![Tile { picture: original, caption: vec!["original".into()] }];
     for (components, name) in steps {
         let png =
             project::reconstruct(Source::Weights(weights.clone()), Some(components), session).await?.png;
-        let caption = vec![name, super::values::count(components, "eigenface")];
+        let caption = vec![name, count(components, "eigenface")];
         tiles.push(Tile { picture: pictures::read(&png)?, caption });
     }
     Ok(tiles)

@@ -137,7 +137,7 @@ pub fn show_layout(layout: &Option<proto::Layout>) -> String {
 /// Four significant digits, which serves the small distances of `robust` and the large ones of `classic`.
 pub fn show_number(number: impl Into<f64>) -> String {
     let number = number.into();
-    let decimals = if number == 0.0 { 0.0 } else { 3.0 - number.abs().log10().floor() };
+    let decimals = if number.abs() < 5e-7 { 0.0 } else { 3.0 - number.abs().log10().floor() };
     format!("{number:.*}", decimals.clamp(0.0, 6.0) as usize)
 }
 

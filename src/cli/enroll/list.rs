@@ -109,7 +109,10 @@ fn parse(text: &str, folder: &Path, columns: &Columns) -> Result<Vec<Listed>> {
                 row.line,
                 separator as char
             )),
-            (_, name) => Ok(name.to_owned()),
+            (_, name) if is_placeholder(name) => {
+                Err(anyhow!("line {} of the list has {name} for a name", row.line))
+            }
+            (_, name) => Ok(name.replace(['\u{a0}', '\u{202f}'], " ")),
         },
         labels: (labels.iter().filter(|&&(_, at)| !row.cell(at).is_empty()))
             .map(|&(label, at)| (label.clone(), row.cell(at).to_owned()))
@@ -136,6 +139,12 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
         Row { line, cells: unquoted.collect() }
     });
     rows.filter(|row| row.filled().next().is_some())
+}
+
+/// What a spreadsheet or a database writes for a missing value. Such rows would all become one person.
+fn is_placeholder(name: &str) -> bool {
+    matches!(name, "#N/A" | "N/A" | "n/a" | "NaN" | "nan" | "NULL" | "null" | "\\N")
+        || (name.starts_with('#') && name.ends_with(['!', '?']))
 }
 
 fn is_header(row: &Row, paths: usize) -> bool {
@@ -244,6 +253,13 @@ mod tests {
         let rows = rows_of("path,name\r\n\r\nb,\r\nb,Doe, J\r\n", &PLAIN).unwrap();
         assert_eq!(rows[0], "b!line 3 of the list has no name");
         assert!(rows[1].starts_with("b!line 4 of the list has too many cells"), "{rows:?}");
+    }
+
+    #[test]
+    fn a_spreadsheet_does_not_invent_people() {
+        let rows = rows_of("b,Nan\u{a0}Li\nb,#N/A\nb,#REF!", &PLAIN).unwrap();
+        assert_eq!(rows[0], "b=Nan Li");
+        assert!(rows[1..].iter().all(|row| row.ends_with("for a name")), "{rows:?}");
     }
 
     #[test]

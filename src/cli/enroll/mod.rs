@@ -10,11 +10,11 @@ use anyhow::{Result, anyhow, ensure};
 use futures_util::StreamExt;
 use prost::Message;
 use prost_types::Timestamp;
-use tonic::Code;
 
 use self::roster::Entry;
 pub use self::roster::{Naming, Roster};
 use self::tally::Tally;
+use super::collections;
 use super::files::{self, CONCURRENT_FILES};
 use super::session::{Session, retry};
 use super::values::{self, Word};
@@ -185,11 +185,8 @@ fn size(batch: &Batch) -> usize {
 
 /// For a collection that the first of several calls will create: the layout that suits all the files.
 async fn layout_if_new(roster: &Roster, session: &Session) -> Result<Option<proto::Layout>> {
-    let request = proto::GetCollectionRequest { collection: session.collection() };
-    match retry(async || session.client.gallery().get_collection(request.clone()).await).await {
-        Ok(_) => return Ok(None),
-        Err(status) if status.code() == Code::NotFound => {}
-        Err(status) => return Err(status.into()),
+    if collections::find(session).await?.is_some() {
+        return Ok(None);
     }
     let roster = roster.clone();
     let layout = tokio::task::spawn_blocking(move || roster.layout()).await?;

@@ -115,6 +115,9 @@ impl Roster {
                 first.display()
             );
         }
+        if people.is_empty() && files.len() > 1 {
+            out.notes(["the folder has no subfolders, so each file's name is a person's; for one person's pictures, use --person NAME"]);
+        }
         for (file, parts) in files.iter().zip(&parts) {
             let person = match parts.as_slice() {
                 [_] if people.is_empty() => text(file.file_stem()).map(str::to_owned),

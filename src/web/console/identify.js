@@ -3,7 +3,7 @@
 import { call, hasCode } from "./api.js";
 import { fill, h } from "./dom.js";
 import { openEnrolment } from "./enrol.js";
-import { count, sentence } from "./format.js";
+import { sentence } from "./format.js";
 import { labels } from "./person.js";
 import {
   chooser,
@@ -194,6 +194,6 @@ function describe(page, { faces, notes }, source, enrol) {
       canEnrol && button("Enrol this face", () => enrol(face), { icon: "plus" }),
     );
   });
-  const summary = `${count(faces.length, "face")}. A match needs a distance short of the mark, which is the threshold.`;
+  const summary = "The mark on each bar is the threshold. A match needs a shorter distance.";
   return [...cards, ...[...advice, summary].map((text) => h("p", { class: "muted" }, text))];
 }

@@ -52,11 +52,7 @@ function figures(model) {
   const tiles = [
     ["Eigenfaces", model.components.toLocaleString(), `Keeping ${kept} of the variance.`],
     ["Trained on", count(model.faces, "face"), `Of ${count(model.people, "person", "people")}.`],
-    [
-      "Matcher",
-      matcherName(model),
-      isClassic ? "Compares eigenface weights." : "Compares features that ignore lighting.",
-    ],
+    ["Matcher", matcherName(model), isClassic ? "Compares eigenface weights." : "Ignores the lighting."],
     ["Threshold", figure(model.threshold), sentence(model.thresholdExplanation)],
   ].map(([name, value, detail]) =>
     h("div", {}, h("dt", {}, name), h("dd", {}, h("strong", {}, value), h("small", {}, detail))),

@@ -33,7 +33,7 @@ export async function peoplePage(page) {
   const list = h("div", { class: "page" });
   const search = h("input", {
     type: "search",
-    placeholder: "Search names and labels",
+    placeholder: "Name or label",
     "aria-label": "Search",
   });
   search.value = place.search;
@@ -62,7 +62,7 @@ export async function peoplePage(page) {
   });
 
   const mislabels = h("div", { hidden: true });
-  findMislabels(page).then((section) => section && mislabels.replaceWith(section), report);
+  findMislabels(page).then((section) => (fill(mislabels, section).hidden = !section), report);
   await showList();
 
   const { framing, width, height } = collection.layout;

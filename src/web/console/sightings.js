@@ -120,7 +120,18 @@ function row(page, sighting) {
     "li",
     {},
     thumbnail(page, kind === "match" ? face : ""),
-    h("div", {}, h("strong", {}, name), h("small", {}, h("bdi", {}, camera), ` · ${when(time)}`)),
+    h(
+      "div",
+      {},
+      h("strong", {}, name),
+      h(
+        "small",
+        {},
+        h("bdi", {}, camera),
+        " · ",
+        h("time", { datetime: time, title: when(time) }, new Date(time).toLocaleTimeString()),
+      ),
+    ),
     distance !== undefined && meter("Distance", distance, threshold, threshold * 1.5),
     h("span", { class: `badge ${kind}` }, word),
   );
