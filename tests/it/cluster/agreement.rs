@@ -9,7 +9,7 @@ use super::*;
 async fn a_face_enrolled_on_one_replica_is_identified_on_the_next_at_its_revision() {
     let cluster = Cluster::start().await;
     let clients = &cluster.clients().await;
-    // Small chips keep the many retrainings quick.
+    // Small chips keep the retrainings quick.
     let layout = Layout { framing: Framing::Whole.into(), width: 32, height: 40, ..Default::default() };
     let first = EnrollRequest { layout: Some(layout), ..enroll_request("", drawn_gallery(200..210, 0..5)) };
     clients[0].gallery().enroll(first).await.unwrap();
@@ -18,7 +18,10 @@ async fn a_face_enrolled_on_one_replica_is_identified_on_the_next_at_its_revisio
     let writers = (0..3).map(|writer| async move {
         for number in (writer as u64..1_000).step_by(3) {
             let (name, image) = (drawn_name(number / 5), drawn(number / 5, number % 5));
-            let enrolled = enrol(&clients[writer], "", [(name.clone(), image.clone())]).await;
+            // Now and then the model changes under the other writers.
+            let retrain = if number % 100 == 0 { Retrain::Wait } else { Retrain::Later }.into();
+            let request = EnrollRequest { retrain, ..enroll_request("", [(name.clone(), image.clone())]) };
+            let enrolled = clients[writer].gallery().enroll(request).await.unwrap().into_inner();
             let answer =
                 clients[(writer + 1) % 3].recognition().identify(at(enrolled.revision, probe(image))).await;
             let face = &answer.unwrap().into_inner().faces[0];
@@ -30,6 +33,7 @@ async fn a_face_enrolled_on_one_replica_is_identified_on_the_next_at_its_revisio
         }
     });
     join_all(writers).await;
+    assert!(kept_models(&clients[0], "").await.len() > 3);
 
     // New pictures of known people, and strangers.
     for person in (0..300).step_by(10) {

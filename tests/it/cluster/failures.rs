@@ -154,6 +154,24 @@ async fn the_result_of_a_trainer_that_lost_its_lock_is_rejected() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and HAProxy"]
+async fn a_replica_reloads_when_the_database_has_another_commit_at_its_revision() {
+    let cluster = Cluster::start().await;
+    let ([away, other, _], database) = (cluster.clients().await, &cluster.database);
+    enrol(&other, "", drawn_gallery(0..8, 0..5)).await;
+    cluster.settle().await;
+    let revision = database.sql("SELECT revision FROM head");
+    cluster.link.cut();
+    try_delete(&other, "", &drawn_name(0), true).await.unwrap();
+    // As if it had failed over to a lagging standby, and the deletion had then taken the old numbers.
+    database.sql(&format!(
+        "DELETE FROM commits; UPDATE records SET revision = {revision}; UPDATE head SET revision = {revision}"
+    ));
+    cluster.link.mend();
+    eventually("it has reloaded", async || knows(&away, 0).await.ok().filter(|known| !known)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and HAProxy"]
 async fn a_rolling_restart_fails_no_identify_call() {
     let mut cluster = Cluster::start().await;
     let (proxied, finished) = (cluster.proxied().await, Cell::new(false));

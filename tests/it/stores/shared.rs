@@ -213,3 +213,14 @@ fn a_daemon_cut_off_in_mid_commit_does_not_stop_the_others() {
     });
     assert_eq!(changes(&near, 0).records, [record(2, "made")]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn one_dead_connection_is_enough_to_replace_them_all() {
+    let (_database, _, store, link) = near_and_far();
+    store.changes(0).unwrap();
+    link.cut();
+    link.mend();
+    assert!(is_unreachable(store.changes(0)));
+    assert_eq!(store.commit(0, &Commit::default()).unwrap(), 1);
+}
