@@ -8,10 +8,11 @@ from threadpoolctl import threadpool_info  # type: ignore[import-untyped]
 import fit_rows
 import kernel_rows
 import search_rows
+import serving_rows
 from harness import Section
 
 # To add rows, write a module with a `SECTION` and list it here.
-SECTIONS: list[Section] = [fit_rows.SECTION, search_rows.SECTION, kernel_rows.SECTION]
+SECTIONS: list[Section] = [fit_rows.SECTION, search_rows.SECTION, serving_rows.SECTION, kernel_rows.SECTION]
 
 
 def main() -> None:

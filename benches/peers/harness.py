@@ -52,14 +52,20 @@ class Contender:
 
 
 @functools.cache
-def runner() -> str:
-    """Builds main.rs, and gives the program's path."""
-    build = ["cargo", "build", "--release", "--bench", "peers", "--message-format=json-render-diagnostics"]
+def built(bench: str, program: str = "") -> str:
+    """Builds a benchmark, and gives its path, or that of another `program` that was built for it."""
+    build = ["cargo", "build", "--release", "--bench", bench, "--message-format=json-render-diagnostics"]
     output = subprocess.check_output(build, cwd=Path(__file__).parent, text=True)
-    messages = map(json.loads, output.splitlines())
-    return next(
-        str(m["executable"]) for m in messages if m.get("executable") and m["target"]["name"] == "peers"
-    )
+    programs = {
+        m["target"]["name"]: m["executable"]
+        for m in map(json.loads, output.splitlines())
+        if m.get("executable")
+    }
+    return str(programs[program or bench])
+
+
+def runner() -> str:
+    return built("peers")
 
 
 def serve(work: Callable[[], Callable[[], list[float]]]) -> None:

@@ -12,6 +12,10 @@ WIDTH = 128  # of a template
 QUERIES = 64
 
 
+def data_file(name: str) -> Path:
+    return Path(os.environ["EIGENFACED_TEST_DATA"]).resolve() / name
+
+
 def work_file(name: str) -> Path:
     return Path(os.environ["PEERS_WORK"]) / name
 
@@ -39,7 +43,7 @@ class Faces:
         """Count x pixels bytes."""
         path = work_file(f"{self.source}-{self.count}x{self.width}x{self.height}.u8")
         if not path.exists():
-            folder = Path(os.environ["EIGENFACED_TEST_DATA"]) / "faces" / self.source
+            folder = data_file("faces") / self.source
             real = [self.read(file) for file in sorted(folder.glob("*/*"))[: self.count]]
             if not real:
                 raise FileNotFoundError(f"there are no faces in {folder}")
