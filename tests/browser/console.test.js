@@ -1,7 +1,7 @@
 // The console as a user meets it. Run by `cargo test --release -- --include-ignored console`.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, truncateSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import {
@@ -12,6 +12,7 @@ import {
   drop,
   enrol,
   face,
+  folder,
   goTo,
   newPage,
   open,
@@ -134,6 +135,26 @@ test("an empty collection says what to do, names a person after a folder, and na
   assert.match(await page.locator("dialog .warn").textContent(), /JPEG/);
 });
 
+test("folders name their people whatever lies above and below them, and a film among them stops nothing", async (t) => {
+  const root = folder({
+    "staff/Ada/2023/1.png": face(1, 1),
+    "staff/Ada/2024/2.png": face(1, 2),
+    "staff/Ada/Thumbs.db": "",
+    "staff/Ada/film.mov": "",
+    "staff/Bo/2023/1.png": face(2, 1),
+    "__MACOSX/staff/Bo/1.png": "",
+  });
+  truncateSync(path.join(root, "staff/Ada/film.mov"), 70 << 20);
+  const page = await open(t, "nested");
+  await press(page, "Enrol");
+  await choose(page, "Choose a folder", root);
+  await page.getByText(/^Named after the folders, 2 people: (Ada, Bo|Bo, Ada)$/).waitFor();
+  await press(page, "Enrol 4 pictures");
+  await see(page, "Enrolled 3 faces. 1 picture was left out:");
+  await see(page, "It is larger than 48 MiB.");
+  assert.deepEqual(await names("nested"), ["Ada", "Bo"]);
+});
+
 test("the keyboard alone renames a person, and a taken name offers a merge", async (t) => {
   await enrol("keys", crowd(2));
   const page = await open(t, "keys");
@@ -157,13 +178,15 @@ test("the keyboard alone renames a person, and a taken name offers a merge", asy
   await see(tile(page, "Ada"), "10 faces");
 });
 
-test("a mislabelled face is shown and moved", async (t) => {
-  await enrol("muddle", [...crowd(8), ["Synthetic 1", face(2, 6)]]);
+test("mislabelled faces are shown, and moved one after another", async (t) => {
+  await enrol("muddle", [...crowd(8), ["Synthetic 1", face(2, 6)], ["Synthetic 3", face(4, 6)]]);
   const page = await open(t, "muddle");
-  await page.getByText("1 face may be mislabelled").click();
-  await press(page, "Move");
-  await redrawn(page, () => press(page.getByRole("dialog"), "Move"));
-  await see(tile(page, "Synthetic 2"), "6 faces");
+  await page.getByText("2 faces may be mislabelled").click();
+  for (const person of ["Synthetic 2", "Synthetic 4"]) {
+    await press(page.locator(".mislabels li", { hasText: `resembles ${person}` }), "Move");
+    await redrawn(page, () => press(page.getByRole("dialog"), "Move"));
+    await see(tile(page, person), "6 faces");
+  }
 });
 
 test("rollback brings the earlier model back", async (t) => {

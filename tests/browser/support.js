@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { after, before } from "node:test";
 import { chromium } from "playwright-core";
@@ -16,6 +16,16 @@ export const PHONE = { width: 360, height: 740 };
 export const face = (person, shot) =>
   path.join(process.env.EIGENFACED_TEST_FACES, `Synthetic ${person}`, `${shot}.png`);
 export const photo = (name) => path.join(process.env.EIGENFACED_TEST_DATA, name);
+
+/** Makes a folder of copies of files; an empty name makes an empty file. */
+export function folder(files) {
+  const root = mkdtempSync(path.join(process.env.EIGENFACED_TEST_FACES, "folder"));
+  for (const [name, source] of Object.entries(files)) {
+    mkdirSync(path.dirname(path.join(root, name)), { recursive: true });
+    writeFileSync(path.join(root, name), source && readFileSync(source));
+  }
+  return root;
+}
 
 let browser;
 before(async () => {

@@ -9,8 +9,12 @@ import { button, dialog, field, form, toast } from "./widgets.js";
 const BATCH_PICTURES = 200;
 const BATCH_BYTES = 16 << 20;
 const ROWS_SHOWN = 30;
+const NAMES_SHOWN = 5;
+/** In base64, this is all that a message holds. */
+const PICTURE_BYTES = 48 << 20;
+const TOO_LARGE = { error: `it is larger than ${PICTURE_BYTES >> 20} MiB`, boxes: [] };
 
-/** @typedef {Picture & {refusal?: EnrollResult, preview?: Promise<HTMLElement | undefined>}} Pending */
+/** @typedef {Picture & {refusal?: {error: string, boxes: Box[]}, preview?: Promise<HTMLElement | undefined>}} Pending */
 
 /**
  * @param {Page} page
@@ -18,7 +22,7 @@ const ROWS_SHOWN = 30;
  */
 export function openEnrolment(page, { name = "", pictures = [], done }) {
   /** @type {Pending[]} */
-  let pending = [...pictures];
+  let pending = [];
   let enrolled = false;
   const closed = new AbortController();
 
@@ -27,6 +31,7 @@ export function openEnrolment(page, { name = "", pictures = [], done }) {
   const progress = h("progress", { hidden: true, "aria-label": "Enrolling" });
   const list = h("ul", { class: "rows" });
   const source = h("div");
+  const whom = h("span");
 
   /** @param {Pending[]} next */
   function update(next) {
@@ -37,9 +42,14 @@ export function openEnrolment(page, { name = "", pictures = [], done }) {
     fill(submit, pending.length > 0 ? `Enrol ${count(pending.length, "picture")}` : "Enrol");
     submit.disabled = pending.length === 0;
     person.required = pending.some(({ folder }) => !folder);
+    fill(whom, naming(person.value.trim(), pending));
   }
   /** @param {Picture[]} added */
-  const add = (added) => update([...pending, ...added]);
+  const add = (added) =>
+    update([
+      ...pending,
+      ...added.map((picture) => (fits(picture) ? picture : { ...picture, refusal: TOO_LARGE })),
+    ]);
   /** @type {(old: Pending, by?: Pending) => void} */
   const replace = (old, by) => update(pending.flatMap((picture) => (picture === old ? (by ?? []) : picture)));
 
@@ -53,7 +63,7 @@ export function openEnrolment(page, { name = "", pictures = [], done }) {
   async function send() {
     const totals = { added: 0, known: 0 };
     const notes = new Set();
-    const all = batches(pending);
+    const all = batches(pending.filter(fits));
     assign(progress, { hidden: false, max: all.length, value: false });
     try {
       for (const [index, batch] of all.entries()) {
@@ -88,7 +98,8 @@ export function openEnrolment(page, { name = "", pictures = [], done }) {
     button("Use the webcam", useWebcam, { icon: "camera" }),
   );
   fill(source, zone);
-  const nameField = field("Name", person, "Leave it empty to name each person after their folder.");
+  const nameField = field("Name", person, whom);
+  person.addEventListener("input", () => fill(whom, naming(person.value.trim(), pending)));
   const element = dialog(
     "Enrol",
     form(submit, send, nameField, source, list, progress, h("footer", {}, submit)),
@@ -97,7 +108,25 @@ export function openEnrolment(page, { name = "", pictures = [], done }) {
     closed.abort();
     if (enrolled) done();
   });
-  update(pending);
+  add(pictures);
+}
+
+/** @param {Picture} picture */
+function fits({ file }) {
+  return file.size <= PICTURE_BYTES;
+}
+
+/**
+ * Says who will be enrolled, since folders can be read in more than one way.
+ * @param {string} name
+ * @param {Picture[]} pictures
+ */
+function naming(name, pictures) {
+  const folders = [...new Set(pictures.flatMap(({ folder }) => folder ?? []))];
+  if (folders.length === 0) return "With a folder for each person, you can leave this empty.";
+  if (name) return "All of these will be one person. Leave this empty to name people after their folders.";
+  const names = folders.slice(0, NAMES_SHOWN).join(", ") + (folders.length > NAMES_SHOWN ? ", …" : "");
+  return `Named after the folders, ${count(folders.length, "person", "people")}: ${names}`;
 }
 
 /**

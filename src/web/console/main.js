@@ -68,8 +68,10 @@ async function show() {
 
   document.title = `${route.title} · eigenfaced`;
   app.classList.remove("loading");
+  // The arrow keys go through the collections one change at a time.
+  const focus = document.activeElement?.matches(".collection select") ? ".collection select" : "h1";
   fill(app, topBar(route, collectionChooser(collection, names ?? [])), h("main", {}, content));
-  app.querySelector("h1")?.focus({ preventScroll: true });
+  /** @type {HTMLElement | null} */ (app.querySelector(focus))?.focus({ preventScroll: true });
 }
 
 /** @param {AbortSignal} signal */

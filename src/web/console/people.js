@@ -10,9 +10,12 @@ import { ask, button, card, empty, failed, heading, isAbort, pause, report, toas
 
 const PAGE_SIZE = 48;
 const MISLABELS_SHOWN = 12;
+/** Looking for mislabels costs a search for each face, so past this many it waits to be asked. */
+const FACES_CHECKED_UNASKED = 5_000;
 
 /** Where the user was, so that changing a person does not lose their place. `tokens` lead to the page shown. */
-let place = { collection: "", search: "", tokens: [""] };
+const START = { collection: "", search: "", tokens: [""], reviewing: false };
+let place = START;
 
 /** @param {Page} page */
 export async function peoplePage(page) {
@@ -29,7 +32,7 @@ export async function peoplePage(page) {
     return fill(root, heading("People", "Everybody whom this collection can recognise."), nobody);
   }
 
-  if (place.collection !== page.collection) place = { collection: page.collection, search: "", tokens: [""] };
+  if (place.collection !== page.collection) place = { ...START, collection: page.collection };
   const list = h("div", { class: "page" });
   const search = h("input", {
     type: "search",
@@ -62,7 +65,18 @@ export async function peoplePage(page) {
   });
 
   const mislabels = h("div", { hidden: true });
-  findMislabels(page).then((section) => (fill(mislabels, section).hidden = !section), report);
+  async function check() {
+    const section = await findMislabels(page);
+    fill(mislabels, section).hidden = !section;
+    if (!section && place.reviewing) toast("No face looks mislabelled");
+    place.reviewing &&= section !== undefined;
+  }
+  function review() {
+    place.reviewing = true;
+    return check();
+  }
+  const isLarge = collection.faces > FACES_CHECKED_UNASKED;
+  if (!isLarge || place.reviewing) check().catch(report);
   await showList();
 
   const { framing, width, height } = collection.layout;
@@ -71,7 +85,12 @@ export async function peoplePage(page) {
     " · ",
   );
   const searchBox = h("div", { class: "search" }, icon("search"), search);
-  return fill(root, heading("People", summary, searchBox, enrolButton()), mislabels, list);
+  return fill(
+    root,
+    heading("People", summary, searchBox, isLarge && button("Find mislabels", review), enrolButton()),
+    mislabels,
+    list,
+  );
 }
 
 /**
@@ -128,9 +147,11 @@ async function findMislabels(page) {
     faces.length > MISLABELS_SHOWN ? `More than ${MISLABELS_SHOWN} faces` : count(faces.length, "face");
   const rows = faces.slice(0, MISLABELS_SHOWN).map((face) => mislabel(page, face));
   const list = h("ul", { class: "rows" }, ...rows);
+  /** @param {ToggleEvent} event */
+  const ontoggle = ({ newState }) => (place.reviewing = newState === "open");
   return h(
     "details",
-    { class: "mislabels" },
+    { class: "mislabels", open: place.reviewing, ontoggle },
     h("summary", {}, icon("alert"), `${amount} may be mislabelled`),
     card("Likely mislabels", "Each is nearer to another person than to their own.", list),
   );

@@ -4,6 +4,11 @@ import { call } from "./api.js";
 import { assign, h, icon } from "./dom.js";
 import { button, report } from "./widgets.js";
 
+/** What operating systems leave in folders. */
+const LITTER = /^(\..*|(eh)?thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$/i;
+
+/** @typedef {{file: File, folders: string[]}} Found */
+
 /** @param {string} base64 */
 export function png(base64) {
   return `data:image/png;base64,${base64}`;
@@ -86,10 +91,12 @@ export function whole(source) {
 export function chooser(label, take, options = {}) {
   const input = h("input", { type: "file", hidden: true, ...options });
   input.addEventListener("change", () => {
-    const files = [...(input.files ?? [])].filter((file) => !/(^|\/)\./.test(file.webkitRelativePath));
+    const found = [...(input.files ?? [])].map((file) => ({
+      file,
+      folders: file.webkitRelativePath.split("/").slice(0, -1),
+    }));
     input.value = "";
-    if (files.length > 0)
-      take(files.map((file) => ({ file, folder: file.webkitRelativePath.split("/").at(-2) })));
+    if (found.length > 0) take(byFolder(found));
   });
   const open = button(label, () => input.click(), { icon: options.webkitdirectory ? "folder" : "picture" });
   return h("span", { class: "chooser" }, open, input);
@@ -118,25 +125,39 @@ export function droppable(element, take) {
       event.preventDefault();
       const found = items.map((item) => {
         const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-        return entry?.isDirectory ? walk(entry) : file ? [{ file }] : [];
+        return entry?.isDirectory ? walk(entry, []) : file ? [{ file, folders: [] }] : [];
       });
       Promise.all(found)
-        .then((lists) => take(lists.flat()))
+        .then((lists) => take(byFolder(lists.flat())))
         .catch(report);
     },
   });
 }
 
 /**
- * @param {FileSystemEntry} entry
- * @param {string} [folder]
- * @returns {Promise<Picture[]>}
+ * Gives each picture its person's folder: the first below those that only lead to everybody's.
+ * @param {Found[]} all
+ * @returns {Picture[]}
  */
-async function walk(entry, folder) {
+function byFolder(all) {
+  const found = all.filter(({ file, folders }) => ![...folders, file.name].some((name) => LITTER.test(name)));
+  /** @param {number} level */
+  const namesAt = (level) => found.flatMap(({ folders }) => folders[level] ?? []);
+  let level = 0;
+  while (new Set(namesAt(level)).size === 1 && namesAt(level + 1).length > found.length / 2) level += 1;
+  return found.map(({ file, folders }) => ({ file, folder: folders[level] ?? folders.at(-1) }));
+}
+
+/**
+ * @param {FileSystemEntry} entry
+ * @param {string[]} folders
+ * @returns {Promise<Found[]>}
+ */
+async function walk(entry, folders) {
   if (entry.name.startsWith(".")) return [];
   if (entry.isFile) {
     const file = /** @type {FileSystemFileEntry} */ (entry);
-    return [{ file: await new Promise((resolve, reject) => file.file(resolve, reject)), folder }];
+    return [{ file: await new Promise((resolve, reject) => file.file(resolve, reject)), folders }];
   }
   const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
   const pictures = [];
@@ -144,7 +165,7 @@ async function walk(entry, folder) {
     /** @type {FileSystemEntry[]} */
     const entries = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
     if (entries.length === 0) return pictures.flat();
-    for (const inner of entries) pictures.push(await walk(inner, entry.name));
+    for (const inner of entries) pictures.push(await walk(inner, [...folders, entry.name]));
   }
 }
 

@@ -123,7 +123,7 @@ interface Page {
   reload(): void;
 }
 
-/** A picture from the user. `folder` is the folder that it was dropped in, and `box` the face that is meant. */
+/** A picture from the user. `folder` is its person's folder, if any, and `box` the face that is meant. */
 interface Picture {
   file: File;
   folder?: string;

@@ -57,7 +57,7 @@ async function whileBusy(control, action) {
 /**
  * @param {string} label
  * @param {HTMLElement} control
- * @param {string} [hint]
+ * @param {string | HTMLElement} [hint]
  */
 export function field(label, control, hint) {
   const labelled = h("label", {}, h("span", {}, label), control);
