@@ -25,6 +25,11 @@ const definitions = loadSync("eigenface/v1/gallery.proto", {
   defaults: true,
 });
 const address = process.env.EIGENFACED_ADDR ?? "127.0.0.1:50051";
+// Plaintext, for a daemon on this machine; TLS if EIGENFACED_CA names its certificate.
+const authority = process.env.EIGENFACED_CA;
+const credentials = authority
+  ? grpc.credentials.createSsl(readFileSync(authority))
+  : grpc.credentials.createInsecure();
 const metadata = new grpc.Metadata();
 metadata.set("authorization", `Bearer ${process.env.EIGENFACED_TOKEN}`);
 
@@ -37,7 +42,7 @@ metadata.set("authorization", `Bearer ${process.env.EIGENFACED_TOKEN}`);
 async function call(service, method, request) {
   const definition = /** @type {grpc.ServiceDefinition} */ (definitions[`eigenface.v1.${service}`]);
   const Service = grpc.makeClientConstructor(definition, service);
-  const client = new Service(address, grpc.credentials.createInsecure());
+  const client = new Service(address, credentials);
   try {
     return await promisify(/** @type {Function} */ (client[method])).call(client, request, metadata);
   } finally {

@@ -13,7 +13,14 @@ import time
 from pathlib import Path
 
 import grpc
+
 from api import connect, recognition, recognition_grpc, token, types
+
+
+def save(cursor: Path, position: int | str) -> None:
+    draft = cursor.with_name(cursor.name + ".new")
+    draft.write_text(str(position))
+    draft.replace(cursor)
 
 
 def watch(camera: str, cursor: Path, command: list[str]) -> None:
@@ -22,16 +29,18 @@ def watch(camera: str, cursor: Path, command: list[str]) -> None:
         after=int(cursor.read_text()) if cursor.exists() else None,
     )
     with connect() as channel:
-        for event in recognition_grpc.RecognitionStub(channel).WatchMatches(request, metadata=token()):
+        events = recognition_grpc.RecognitionStub(channel).WatchMatches(request, metadata=token())
+        # Without this, a break before the first sighting would lose those that came during it.
+        if start := dict(events.initial_metadata() or ()).get("eigenfaced-cursor"):
+            save(cursor, start)
+        for event in events:
             if event.HasField("gap"):
                 print("some sightings are no longer kept", file=sys.stderr)
                 continue
             seen = event.sighting
             facts = {"PERSON": seen.person, "CAMERA": seen.camera, "TIME": seen.time.ToJsonString()}
             subprocess.run(command, env=os.environ | facts, check=False)
-            draft = cursor.with_name(cursor.name + ".new")
-            draft.write_text(str(seen.cursor))
-            draft.replace(cursor)
+            save(cursor, seen.cursor)
 
 
 def main(camera: str, cursor: str, *command: str) -> None:
