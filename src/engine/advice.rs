@@ -2,7 +2,7 @@
 
 use super::{Collection, Decision, Recognised, framing::Fit};
 use crate::{
-    matching::Source,
+    matching::{self, Source},
     store::Id,
     vision::{Color, Framing, Layout},
 };
@@ -50,24 +50,38 @@ pub fn on_answer(
 }
 
 impl Collection {
-    /// The person that a face is nearer to than to its own, if any: a likely mislabel.
-    pub fn resembles(&self, face: Id) -> Option<Id> {
-        let (record, model) = (self.faces.get(&face)?, self.model.as_ref()?);
-        let fitted =
-            self.current_record().is_some_and(|it| record.tick < it.clock && it.fitted_faces == it.faces);
+    /// For each face, the person that it is nearer to than to its own, if any: a likely mislabel.
+    pub fn resemblances(&self, faces: &[Id]) -> Vec<Option<Id>> {
+        let mut found: Vec<_> = faces.iter().map(|&face| self.suspected_as(face)).collect();
         // The fit pulls a face towards the person that it is labelled as, so its own verdict comes first.
-        let other = match model.suspects.binary_search_by_key(&face.into(), |suspect| suspect.0) {
-            Ok(at) => self.faces.get(&Id::from(model.suspects[at].1))?.person,
-            Err(_) if fitted => return None,
-            Err(_) => {
+        let unjudged =
+            faces.iter().zip(&mut found).filter(|(face, found)| found.is_none() && !self.judged(face));
+        let (own, templates): (Vec<_>, Vec<_>) = unjudged
+            .filter_map(|(&face, found)| {
                 let template = self.index.template(face.into())?;
-                let own = self.nearest_of(record.person, template, Some(face))?;
-                let hits = self.index.nearest(template, 2);
-                let other =
-                    hits.iter().find(|hit| hit.person != own.person && hit.distance < own.distance)?;
-                other.person.into()
-            }
-        };
-        (other != record.person && self.faces_of(record.person).nth(1).is_some()).then_some(other)
+                let own = self.nearest_of(self.faces.get(&face)?.person, template, Some(face))?;
+                Some(((own, found), template))
+            })
+            .unzip();
+        for ((own, found), hits) in own.into_iter().zip(self.index.nearest_all(&templates, 2)) {
+            let other = hits.iter().find(|hit| hit.person != own.person && hit.distance < own.distance);
+            *found = other.map(|hit| hit.person.into());
+        }
+        found
+    }
+
+    /// Whom the fit took a face for, unless that has been put right since.
+    fn suspected_as(&self, face: Id) -> Option<Id> {
+        let (owner, suspects) = (self.faces.get(&face)?.person, &self.model.as_ref()?.suspects);
+        let at = suspects.binary_search_by_key(&face.into(), |suspect| suspect.0).ok()?;
+        let other = self.faces.get(&Id::from(suspects[at].1))?.person;
+        (other != owner && self.faces_of(owner).nth(1).is_some()).then_some(other)
+    }
+
+    /// Whether the fit is sure to have looked at a face.
+    fn judged(&self, face: &Id) -> bool {
+        self.current_record().zip(self.faces.get(face)).is_some_and(|(model, face)| {
+            face.tick < model.clock && model.faces <= model.fitted_faces.min(matching::MAX_CHIPS)
+        })
     }
 }

@@ -125,7 +125,7 @@ pub(super) fn add_scaled<const N: usize>(sum: &mut [f32; N], weight: f32, values
 
 #[cfg(test)]
 mod tests {
-    use rustfft::num_complex::Complex32;
+    use faer::c32;
 
     use super::*;
 
@@ -145,11 +145,11 @@ mod tests {
                     reflect((2 * centre + 1 + tap) as isize - filter.down.len() as isize / 2, length)
                 };
                 for (turn, response) in [1.0, -1.0].into_iter().zip(pair) {
-                    let mut sum = Complex32::ZERO;
+                    let mut sum = c32::ZERO;
                     for (y, down) in filter.down.iter().enumerate() {
                         for (x, across) in filter.across.iter().enumerate() {
-                            let tap = Complex32::new(down[0], down[1])
-                                * Complex32::new(across[0], turn * across[1]);
+                            let tap = c32::new(down[0], down[1])
+                                * c32::new(across[0], turn * across[1]);
                             sum += tap * plane[place(row, y, HEIGHT)][place(column, x, WIDTH)];
                         }
                     }

@@ -42,7 +42,7 @@ pub use suspects::Suspect;
 pub const DEFAULT_FALSE_MATCH_RATE: f64 = 0.01;
 
 /// The most chips that training looks at. Its cost grows with the cube of this.
-const MAX_CHIPS: usize = 2000;
+pub const MAX_CHIPS: usize = 2000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

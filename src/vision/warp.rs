@@ -1,6 +1,6 @@
 //! Cutting a turned and scaled view out of a picture. Pixel centres lie at whole coordinates.
 
-use rustfft::num_complex::Complex32;
+use faer::c32;
 
 use super::resize::resize;
 use super::{Bounds, Color, Picture, Size};
@@ -8,23 +8,23 @@ use super::{Bounds, Color, Picture, Size};
 /// A turn, a scaling and a shift. With points as x + iy, it is `turn * point + shift`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Similarity {
-    turn: Complex32,
-    shift: Complex32,
+    turn: c32,
+    shift: c32,
 }
 
 impl Similarity {
     /// The transform that takes `from` nearest to `to`, by least squares.
     pub fn fit(from: &[[f32; 2]; 5], to: &[[f32; 2]; 5]) -> Self {
         let centred = |points: &[[f32; 2]; 5]| {
-            let points = points.map(|[x, y]| Complex32::new(x, y));
-            let mean = points.iter().sum::<Complex32>() / 5.0;
+            let points = points.map(|[x, y]| c32::new(x, y));
+            let mean = points.iter().sum::<c32>() / 5.0;
             (mean, points.map(|point| point - mean))
         };
         let ((from_mean, from), (to_mean, to)) = (centred(from), centred(to));
-        let spread: f32 = from.iter().map(Complex32::norm_sqr).sum();
-        let turn = from.iter().zip(to).map(|(from, to)| from.conj() * to).sum::<Complex32>() / spread;
+        let spread: f32 = from.iter().map(c32::norm_sqr).sum();
+        let turn = from.iter().zip(to).map(|(from, to)| from.conj() * to).sum::<c32>() / spread;
         // Points that coincide say nothing of turn or scale.
-        let turn = if turn.norm_sqr().is_normal() { turn } else { Complex32::ONE };
+        let turn = if turn.norm_sqr().is_normal() { turn } else { c32::ONE };
         Self { turn, shift: to_mean - turn * from_mean }
     }
 
@@ -38,7 +38,7 @@ impl Similarity {
 
     #[inline(always)]
     pub fn apply(self, [x, y]: [f32; 2]) -> [f32; 2] {
-        let point = self.turn * Complex32::new(x, y) + self.shift;
+        let point = self.turn * c32::new(x, y) + self.shift;
         [point.re, point.im]
     }
 }

@@ -117,7 +117,9 @@ test("an empty collection says what to do, names a person after a folder, and na
   const page = await open(t, "empty");
   await goTo(page, "Model");
   await seeHeading(page, "There is no model yet");
-  await goTo(page, "People");
+  await goTo(page, "Identify");
+  await choose(page, "Choose a photo", face(3, 1));
+  await goTo(page, "Go to People");
   await press(page, "Enrol");
   await choose(page, "Choose a folder", path.dirname(face(3, 1)));
   await redrawn(page, () => press(page, "Enrol 6 pictures"));
@@ -148,7 +150,7 @@ test("folders name their people whatever lies above and below them, and a film a
   const page = await open(t, "nested");
   await press(page, "Enrol");
   await choose(page, "Choose a folder", root);
-  await page.getByText(/^Named after the folders, 2 people: (Ada, Bo|Bo, Ada)$/).waitFor();
+  await see(page, "Named after the folders, 2 people: Ada, Bo");
   await press(page, "Enrol 4 pictures");
   await see(page, "Enrolled 3 faces. 1 picture was left out:");
   await see(page, "It is larger than 48 MiB.");
@@ -182,6 +184,7 @@ test("mislabelled faces are shown, and moved one after another", async (t) => {
   await enrol("muddle", [...crowd(8), ["Synthetic 1", face(2, 6)], ["Synthetic 3", face(4, 6)]]);
   const page = await open(t, "muddle");
   await page.getByText("2 faces may be mislabelled").click();
+  await page.locator(".mislabels img").nth(3).waitFor();
   for (const person of ["Synthetic 2", "Synthetic 4"]) {
     await press(page.locator(".mislabels li", { hasText: `resembles ${person}` }), "Move");
     await redrawn(page, () => press(page.getByRole("dialog"), "Move"));

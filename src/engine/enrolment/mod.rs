@@ -260,8 +260,8 @@ impl Engine {
         added.iter_mut().zip(others).for_each(|(enrolled, other)| enrolled.resembles = other);
     }
 
-    /// [`Collection::resembles`] for each face.
+    /// [`Collection::resemblances`], off the async threads.
     pub async fn resemblances(&self, collection: Arc<Collection>, faces: Vec<Id>) -> Result<Vec<Option<Id>>> {
-        self.workers.run(0, move || Ok(faces.iter().map(|&face| collection.resembles(face)).collect())).await
+        self.workers.run(0, move || Ok(collection.resemblances(&faces))).await
     }
 }

@@ -18,7 +18,7 @@ import {
   whole,
 } from "./pictures.js";
 import { meter, verdict } from "./plot.js";
-import { button, empty, failed, heading, isAbort, pause } from "./widgets.js";
+import { button, empty, failed, heading, isAbort, needsPeople, pause } from "./widgets.js";
 
 const FRAME_INTERVAL = 250;
 
@@ -44,7 +44,12 @@ export async function identifyPage(page) {
     try {
       await work({ ...page, signal: AbortSignal.any([page.signal, attempt.signal]) });
     } catch (error) {
-      if (!isAbort(error)) fill(results, failed(error));
+      if (hasCode(error, "not_found"))
+        fill(
+          results,
+          needsPeople("people", "Nobody is enrolled yet", "This collection is made by its first enrolment."),
+        );
+      else if (!isAbort(error)) fill(results, failed(error));
     }
   }
 

@@ -7,7 +7,7 @@ import { png } from "./pictures.js";
 import { variancePlot } from "./plot.js";
 import { rebuildCard } from "./rebuild.js";
 import { historyCard, matcherName, trainingCard } from "./training.js";
-import { button, card, empty, heading } from "./widgets.js";
+import { button, card, heading, needsPeople } from "./widgets.js";
 
 /** With the mean face, these fill whole rows of 4, 6 or 12. */
 const EIGENFACES_PER_PAGE = 23;
@@ -16,12 +16,10 @@ const EIGENFACES_PER_PAGE = 23;
 export async function modelPage(page) {
   const { collection } = page;
   if (!(await findCollection(page))?.faces) {
-    const link = h("a", { class: "button primary", href: "#people" }, "Go to People");
-    const none = empty(
+    const none = needsPeople(
       "model",
       "There is no model yet",
       "The daemon trains one as soon as somebody is enrolled.",
-      link,
     );
     return h("div", { class: "page" }, heading("Model", "The eigenfaces of this collection."), none);
   }

@@ -153,7 +153,7 @@ async function findMislabels(page) {
     "details",
     { class: "mislabels", open: place.reviewing, ontoggle },
     h("summary", {}, icon("alert"), `${amount} may be mislabelled`),
-    card("Likely mislabels", "Each is nearer to another person than to their own.", list),
+    card("Likely mislabels", "Each face is beside the person that it is nearer to than to its own.", list),
   );
 }
 
@@ -168,10 +168,16 @@ function mislabel(page, face) {
     page.reload();
   }
   const question = h("p", {}, `The face goes from ${face.person} to ${face.resembles}.`);
+  const other = thumbnail(page, "");
+  call("Gallery/GetPerson", { collection: page.collection, person: face.resembles }, page).then(
+    ({ person }) => other.replaceWith(thumbnail(page, person.firstFace)),
+    report,
+  );
   return h(
     "li",
     {},
     thumbnail(page, face.id),
+    other,
     h("div", {}, h("strong", {}, face.person), h("small", {}, "resembles ", h("bdi", {}, face.resembles))),
     button("Move", () => ask("Move this face?", { label: "Move", action: move }, question)),
     button("Delete face", () => deleteFace(page, face, page.reload), { kind: "bare", icon: "trash" }),

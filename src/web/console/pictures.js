@@ -6,6 +6,7 @@ import { button, report } from "./widgets.js";
 
 /** What operating systems leave in folders. */
 const LITTER = /^(\..*|(eh)?thumbs\.db|desktop\.ini|__macosx|@eadir|icon\r)$/i;
+const ALPHABET = new Intl.Collator(undefined, { numeric: true });
 
 /** @typedef {{file: File, folders: string[]}} Found */
 
@@ -141,6 +142,9 @@ export function droppable(element, take) {
  */
 function byFolder(all) {
   const found = all.filter(({ file, folders }) => ![...folders, file.name].some((name) => LITTER.test(name)));
+  found.sort((a, b) =>
+    ALPHABET.compare([...a.folders, a.file.name].join("/"), [...b.folders, b.file.name].join("/")),
+  );
   /** @param {number} level */
   const namesAt = (level) => found.flatMap(({ folders }) => folders[level] ?? []);
   let level = 0;

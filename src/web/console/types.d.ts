@@ -99,6 +99,7 @@ interface Answers {
   "Gallery/Enroll": Noted & { results: EnrollResult[] };
   "Gallery/GetCollection": { collection: Collection };
   "Gallery/GetFace": { chip: string };
+  "Gallery/GetPerson": { person: Person };
   "Gallery/ListCollections": Paged & { collections: Collection[] };
   "Gallery/ListFaces": Paged & { faces: Face[] };
   "Gallery/ListPeople": Paged & { people: Person[] };

@@ -108,6 +108,15 @@ export function empty(name, title, advice, ...actions) {
 }
 
 /**
+ * @param {Icon} name
+ * @param {string} title
+ * @param {string} advice
+ */
+export function needsPeople(name, title, advice) {
+  return empty(name, title, advice, h("a", { class: "button primary", href: "#people" }, "Go to People"));
+}
+
+/**
  * What stands in place of something that failed to load.
  * @param {unknown} error
  * @param {...Child} actions
