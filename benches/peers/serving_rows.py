@@ -125,7 +125,8 @@ SECTION = Section(
         "serve-robust": lambda: row("Identify, `robust`, ORL", "orl", [], ["OpenCV LBPH"]),
         "serve-photos": lambda: row("640x480 JPEG to decision", "gt", [], DETECTORS),
     },
-    f"Sixteen callers, from one thread on the same cores, for {ROUNDS} turns of a second each. Each peer is a grpcio "
-    "server with a process for each core. Five pictures of each person are enrolled, and the others are probes. "
+    f"Sixteen callers, from one thread on the same cores, for {ROUNDS} turns of a second each. "
+    "Each peer is a grpcio server with a process for each core. "
+    "Five pictures of each person are enrolled, and the others are probes. "
     "Under `classic` all servers must give the same nearest people.",
 )

@@ -25,9 +25,10 @@ pub struct Follower {
     vault: Arc<Vault>,
     snapshot: ArcSwap<Snapshot>,
     revision: watch::Sender<Revision>,
-    /// The latest moment at which the snapshot is known to have been complete.
+    /// The snapshot shows every deletion made before this moment. Held while the snapshot is replaced.
     heard: Mutex<Instant>,
-    turn: Mutex<()>,
+    /// The snapshot shows every commit made before this moment. Held while catching up.
+    complete_at: Mutex<Instant>,
     /// The models that are in memory anywhere, so that none is loaded twice.
     models: Mutex<HashMap<Id, Weak<Model>>>,
 }
@@ -39,7 +40,7 @@ impl Follower {
             snapshot: ArcSwap::default(),
             revision: watch::Sender::new(0),
             heard: Mutex::new(Instant::now()),
-            turn: Mutex::default(),
+            complete_at: Mutex::new(Instant::now()),
             models: Mutex::default(),
         }
     }
@@ -57,27 +58,50 @@ impl Follower {
     }
 
     pub fn catch_up(&self) -> Result<Arc<Snapshot>> {
-        let _turn = self.turn.lock();
-        let before = self.snapshot();
-        loop {
-            let asked = Instant::now();
-            let update = self.vault.update(before.revision)?;
-            // A database that has gone back to a backup can reach the same revision by other commits.
-            if update.revision != before.revision || (update.complete && update.revision > 0) {
-                match self.apply(&before, update) {
-                    Err(Error::Superseded) => continue,
-                    applied => self.publish(applied?),
-                }
-            }
-            *self.heard.lock() = asked;
-            return Ok(self.snapshot());
-        }
+        self.catch_up_to(Instant::now())
     }
 
-    fn publish(&self, snapshot: Snapshot) {
-        let revision = snapshot.revision;
-        self.snapshot.store(Arc::new(snapshot));
-        self.revision.send_replace(revision);
+    /// A snapshot with every commit made before `moment`. Callers who wait together share one query.
+    pub fn catch_up_to(&self, moment: Instant) -> Result<Arc<Snapshot>> {
+        let mut complete_at = self.complete_at.lock();
+        let mut next = self.snapshot();
+        while *complete_at <= moment {
+            let asked = Instant::now();
+            let update = self.vault.update(next.revision)?;
+            // A database that has gone back to a backup can reach the same revision by other commits.
+            if update.revision != next.revision || (update.complete && update.revision > 0) {
+                match self.apply(&next, update) {
+                    Err(Error::Superseded) => continue,
+                    applied => next = Arc::new(applied?),
+                }
+            }
+            // If later deletions have been withdrawn meanwhile, publishing this would undo them.
+            let mut heard = self.heard.lock();
+            if *heard <= asked {
+                let (before, revision) = (self.snapshot.swap(next.clone()), next.revision);
+                (*heard, *complete_at) = (asked, asked);
+                drop(heard);
+                if !Arc::ptr_eq(&before, &next) {
+                    self.revision.send_replace(revision);
+                }
+            }
+        }
+        Ok(next)
+    }
+
+    /// Applies deletions alone, ahead of a catch-up that is slow, as when it loads a large gallery's new model.
+    /// So they still take effect at once, and the replica can go on answering from the old model.
+    pub fn withdraw_deleted(&self) -> Result<()> {
+        let (asked, before) = (Instant::now(), self.snapshot());
+        let Some(deleted) = self.vault.store().deletions(before.revision)? else { return Ok(()) };
+        let next = Arc::new(before.without(&deleted));
+        let mut heard = self.heard.lock();
+        if *heard <= asked && Arc::ptr_eq(&before, &self.snapshot()) {
+            self.snapshot.store(next);
+            *heard = asked;
+            self.revision.send_replace(before.revision);
+        }
+        Ok(())
     }
 
     pub fn remember(&self, id: Id, model: &Arc<Model>) {
@@ -100,13 +124,7 @@ impl Follower {
     fn apply(&self, before: &Snapshot, update: Update) -> Result<Snapshot> {
         let mut next = if update.complete { Snapshot::default() } else { before.clone() };
         next.revision = update.revision;
-        for id in &update.deleted {
-            if let Some(collection) = next.collections.remove(id) {
-                next.collection_names.remove(&collection.record.name);
-            } else if let Some(token) = next.tokens.remove(id) {
-                next.token_digests.remove(&token.digest);
-            }
-        }
+        update.deleted.iter().for_each(|&id| next.remove_collection_or_token(id));
         let mut touched = BTreeMap::new();
         let mut contents: HashMap<Id, Vec<(Id, Record)>> = HashMap::new();
         for (id, record) in update.records {

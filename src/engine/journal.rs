@@ -6,7 +6,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::{Notify, watch};
 
-use super::{Result, workers};
+use super::{
+    Result,
+    workers::{self, Lane},
+};
 use crate::store::{Id, Log, LogEntry, LogPage, Vault};
 
 /// Entries held for each log while the store cannot be written.
@@ -15,7 +18,7 @@ const BACKLOG: usize = 100_000;
 pub struct Journal {
     vault: Arc<Vault>,
     waiting: Arc<Mutex<[Vec<LogEntry>; 2]>>,
-    flushing: Arc<Mutex<()>>,
+    flushing: Lane,
     added: Notify,
     /// The last cursor of the sightings log that is known here.
     last_sighting: watch::Sender<u64>,
@@ -41,9 +44,8 @@ impl Journal {
 
     /// Writes all that has been added. What cannot be written waits for the next time.
     pub async fn flush(&self) -> Result<()> {
-        let (vault, waiting, flushing) = (self.vault.clone(), self.waiting.clone(), self.flushing.clone());
-        workers::blocking(move || {
-            let _in_order = flushing.lock();
+        let (vault, waiting) = (self.vault.clone(), self.waiting.clone());
+        let write = move || {
             for log in [Log::Sightings, Log::Audit] {
                 let entries = std::mem::take(&mut waiting.lock()[log as usize]);
                 if !entries.is_empty()
@@ -54,8 +56,8 @@ impl Journal {
                 }
             }
             Ok(())
-        })
-        .await?;
+        };
+        self.flushing.run(write).await?;
         self.look_for_sightings().await
     }
 

@@ -44,7 +44,12 @@ pub use self::{
     upkeep::Expired,
     workers::{Budget, Reservation},
 };
-use self::{follower::Follower, framing::Detection, training::Trainers, workers::Workers};
+use self::{
+    follower::Follower,
+    framing::Detection,
+    training::Trainers,
+    workers::{Lane, Workers},
+};
 use crate::{
     limits,
     store::{Batch, Revision, StoreError, Vault},
@@ -55,6 +60,8 @@ pub struct Engine {
     follower: Follower,
     /// Keeps this daemon's writes from conflicting with each other.
     writer: Mutex<()>,
+    writes: Lane,
+    catch_ups: Lane,
     workers: Workers,
     detection: Detection,
     trainers: Trainers,
@@ -74,6 +81,8 @@ impl Engine {
         let engine = Arc::new(Self {
             follower: Follower::new(vault.clone()),
             writer: Mutex::default(),
+            writes: Lane::default(),
+            catch_ups: Lane::default(),
             workers: Workers::new(),
             detection: Detection::new(detector).await?,
             trainers: Trainers::new(),
@@ -109,7 +118,8 @@ impl Engine {
 
     /// Applies every commit that has been made so far.
     pub async fn catch_up(self: &Arc<Self>) -> Result<Arc<Snapshot>> {
-        self.blocking(|engine| engine.follower.catch_up()).await
+        let (engine, now) = (self.clone(), Instant::now());
+        self.catch_ups.run(move || engine.follower.catch_up_to(now)).await
     }
 
     /// Returns once snapshots show `revision`, or with `None`, every commit so far.
@@ -130,7 +140,20 @@ impl Engine {
         self: &Arc<Self>,
         mut plan: impl FnMut(&Snapshot) -> Result<(Batch<'static>, T)> + Send + 'static,
     ) -> Result<Written<T>> {
-        self.blocking(move |engine| engine.write_blocking(&mut plan)).await
+        self.in_line(move |engine| engine.write_blocking(&mut plan)).await
+    }
+
+    /// Runs a caller's write after those that came before it.
+    async fn in_line<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (engine, queued) = (self.clone(), Instant::now());
+        let in_time = move || match queued.elapsed() > limits::REQUEST_TIME {
+            true => Err(Error::Busy("the queue of writes")),
+            false => work(&engine),
+        };
+        self.writes.run(in_time).await
     }
 
     fn write_blocking<'a, T>(

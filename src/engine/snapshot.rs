@@ -69,6 +69,35 @@ impl Snapshot {
     pub fn same_collection(&self, id: Id) -> Result<&Arc<Collection>> {
         self.collections.get(&id).ok_or(Error::Superseded)
     }
+
+    /// The same revision, less the collections, tokens and faces among `deleted`.
+    pub(super) fn without(&self, deleted: &[Id]) -> Self {
+        let mut next = self.clone();
+        for (&id, collection) in &self.collections {
+            let mut faces = deleted.iter().filter(|face| collection.faces.contains_key(face)).peekable();
+            if faces.peek().is_some() {
+                let mut collection = Collection::clone(collection);
+                faces.for_each(|&face| collection.remove_face(face));
+                // A person who was merged into another still has faces here.
+                for &person in deleted {
+                    if collection.faces_of(person).next().is_none() {
+                        collection.remove_person(person);
+                    }
+                }
+                next.collections.insert(id, Arc::new(collection));
+            }
+        }
+        deleted.iter().for_each(|&id| next.remove_collection_or_token(id));
+        next
+    }
+
+    pub(super) fn remove_collection_or_token(&mut self, id: Id) {
+        if let Some(collection) = self.collections.remove(&id) {
+            self.collection_names.remove(&collection.record.name);
+        } else if let Some(token) = self.tokens.remove(&id) {
+            self.token_digests.remove(&token.digest);
+        }
+    }
 }
 
 impl Collection {

@@ -34,22 +34,39 @@ impl Engine {
     async fn follow(self: &Arc<Self>) {
         let mut failing = false;
         loop {
-            let followed = self.blocking(|engine| {
-                engine.vault.store().wait_for_news(POLL);
-                engine.follower.catch_up()
-            });
-            match (followed.await, failing) {
+            match (self.follow_once().await, failing) {
                 (Err(error), false) => {
                     tracing::error!("cannot follow the store: {error}");
                     failing = true;
                 }
                 (Err(_), true) => tokio::time::sleep(POLL).await,
-                (Ok(_), true) => {
+                (Ok(()), true) => {
                     tracing::info!("following the store again");
                     failing = false;
                 }
-                (Ok(_), false) => {}
+                (Ok(()), false) => {}
             }
+        }
+    }
+
+    async fn follow_once(self: &Arc<Self>) -> Result<()> {
+        let wait = |engine: &Self| {
+            engine.vault.store().wait_for_news(POLL);
+            Ok(())
+        };
+        self.blocking(wait).await?;
+        let meanwhile = async {
+            loop {
+                tokio::time::sleep(POLL).await;
+                if self.vault.store().is_shared() && !self.follower.is_stale() {
+                    // If the database cannot be reached, the catch-up will say so.
+                    let _ = self.blocking(|engine| engine.follower.withdraw_deleted()).await;
+                }
+            }
+        };
+        tokio::select! {
+            caught_up = self.catch_up() => caught_up.map(drop),
+            never = meanwhile => never,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{num::NonZero, sync::Arc};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
 
 use super::{Error, Result};
 use crate::limits;
@@ -77,6 +77,25 @@ impl Workers {
         drop(place);
         blocking(move || {
             let _held = (memory, core);
+            work()
+        })
+        .await
+    }
+}
+
+/// Runs blocking jobs one at a time. The others wait without a thread each, so a stalled store cannot take
+/// all the threads from reads.
+#[derive(Default)]
+pub struct Lane(Arc<Mutex<()>>);
+
+impl Lane {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let turn = self.0.clone().lock_owned().await;
+        blocking(move || {
+            let _turn = turn;
             work()
         })
         .await

@@ -148,8 +148,7 @@ mod tests {
                     let mut sum = c32::ZERO;
                     for (y, down) in filter.down.iter().enumerate() {
                         for (x, across) in filter.across.iter().enumerate() {
-                            let tap = c32::new(down[0], down[1])
-                                * c32::new(across[0], turn * across[1]);
+                            let tap = c32::new(down[0], down[1]) * c32::new(across[0], turn * across[1]);
                             sum += tap * plane[place(row, y, HEIGHT)][place(column, x, WIDTH)];
                         }
                     }

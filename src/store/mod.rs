@@ -34,6 +34,11 @@ pub trait Store: Send + Sync {
     /// What has changed since `after`, at one moment. Everything, if `after` is 0 or too long ago.
     fn changes(&self, after: Revision) -> Result<Changes, StoreError>;
 
+    /// The deletions alone. `None` if `after` is 0 or too long ago.
+    fn deletions(&self, after: Revision) -> Result<Option<Vec<Id>>, StoreError> {
+        self.changes(after).map(|changes| (!changes.complete).then_some(changes.deleted))
+    }
+
     /// Applies all of `commit` or none, as revision `base + 1`. A conflict, unless the store is at `base`.
     fn commit(&self, base: Revision, commit: &Commit) -> Result<Revision, StoreError>;
 

@@ -7,17 +7,14 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use bytes::{Bytes, BytesMut};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use anyhow::{Context, Result, bail};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::source::Source;
+use super::{frames, source::Source};
 use crate::proto::identify_stream_request::Frame;
-use crate::proto::{Color, RawFrame};
-use crate::vision::MAX_IMAGE_BYTES;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot run ffmpeg, which reads the video; install it")]
@@ -74,41 +71,8 @@ impl Ffmpeg {
 
     /// The next frame, with its time from the video's start if it has one; `None` at the end.
     pub async fn next(&mut self) -> Result<Option<(Frame, Option<Duration>)>> {
-        let (mut length, mut size) = (None, None);
-        let length = loop {
-            let mut line = String::new();
-            if self.frames.read_line(&mut line).await? == 0 {
-                return Ok(None);
-            }
-            // A PPM's header is "P6", "WIDTH HEIGHT" and "255". A part's header ends with an empty line.
-            match line.trim().to_lowercase().split_once(' ') {
-                Some(("content-length:", bytes)) => length = bytes.parse::<usize>().ok(),
-                Some((width, height))
-                    if let (Ok(width), Ok(height)) = (width.parse::<u32>(), height.parse::<u32>()) =>
-                {
-                    (length, size) = (Some(3 * width as usize * height as usize), Some((width, height)));
-                }
-                None if let Some(length) = length => break length,
-                _ => {}
-            }
-        };
-        ensure!(
-            length <= MAX_IMAGE_BYTES,
-            "a frame has {length} bytes, and the limit is {MAX_IMAGE_BYTES}; try --jpeg"
-        );
-        let Some(pixels) = self.read(length).await? else { return Ok(None) };
-        let frame = match size {
-            Some((width, height)) => Frame::Raw(RawFrame { width, height, color: Color::Rgb.into(), pixels }),
-            None => Frame::Image(pixels),
-        };
+        let Some(frame) = frames::read(&mut self.frames).await? else { return Ok(None) };
         Ok(Some((frame, self.times.recv().await.flatten())))
-    }
-
-    async fn read(&mut self, length: usize) -> Result<Option<Bytes>> {
-        let mut bytes = BytesMut::with_capacity(length);
-        let mut rest = (&mut self.frames).take(length as u64);
-        while bytes.len() < length && rest.read_buf(&mut bytes).await? > 0 {}
-        Ok((bytes.len() == length).then(|| bytes.freeze()))
     }
 
     /// After the last frame: an error if ffmpeg failed, or else its complaint about damage that it got past.

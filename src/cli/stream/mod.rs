@@ -4,6 +4,7 @@
 //! frames rather than fall behind, and is reconnected for ever, as is the daemon.
 
 mod ffmpeg;
+mod frames;
 mod source;
 
 use std::collections::HashSet;

@@ -133,7 +133,7 @@ impl Engine {
             prepared = self.add_templates(collection, prepared).await?;
         }
         let enrolment = enrolment.clone();
-        self.blocking(move |engine| {
+        self.in_line(move |engine| {
             let _memory = memory;
             let report = engine.commit_prepared(&enrolment, layout, prepared)?;
             let people = report.people();

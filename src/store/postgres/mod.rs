@@ -111,6 +111,12 @@ impl Store for Postgres {
         }))
     }
 
+    fn deletions(&self, after: Revision) -> Result<Option<Vec<Id>>, StoreError> {
+        let deletions =
+            async |session: &mut Session| within(POLL_TIME, records::deletions(session, after, None)).await;
+        self.block_on(self.follower_pool.with(deletions))
+    }
+
     fn commit(&self, base: Revision, commit: &Commit) -> Result<Revision, StoreError> {
         let begin = if commit.deleted.is_empty() { ADDING } else { REMOVING };
         let applied = self.write(begin, async |session| records::commit(session, base, commit).await)?;

@@ -29,21 +29,29 @@ pub async fn changes(
 ) -> Result<(Head, Changes), StoreError> {
     session.batch("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
     let head = head(session).await?;
-    let after = after as i64;
-    let sql = "SELECT mark FROM commits WHERE revision = $1 AND mark = coalesce($2, mark)";
-    let complete = session.rows(sql, &[&after, &mark], |_| ()).await?.is_empty();
-    let mut changes = Changes { revision: head.revision, complete, ..Changes::default() };
-    if !complete {
-        let sql = "SELECT deleted FROM commits WHERE revision > $1 AND deleted <> ''";
-        let deleted = session.rows(sql, &[&after], |row| row.get::<_, Vec<u8>>(0)).await?.concat();
-        changes.deleted = deleted.as_chunks().0.iter().copied().map(Id).collect();
-    }
+    let deleted = deletions(session, after, mark).await?;
+    let (after, complete) = (after as i64, deleted.is_none());
+    let deleted = deleted.unwrap_or_default();
+    let mut changes = Changes { revision: head.revision, complete, deleted, records: Vec::new() };
     let read =
         |row: &tokio_postgres::Row| SealedRecord { id: id(row.get(0)), key: row.get(1), body: row.get(2) };
     let sql = "SELECT id, key, body FROM records WHERE revision > $1";
     changes.records = session.rows(sql, &[&if complete { 0 } else { after }], read).await?;
     session.batch("COMMIT").await?;
     Ok((head, changes))
+}
+
+/// `None` unless revision `after` is among the latest commits, with that mark if one is given.
+pub async fn deletions(
+    session: &Session,
+    after: Revision,
+    mark: Option<i64>,
+) -> Result<Option<Vec<Id>>, StoreError> {
+    let sql = "SELECT (SELECT coalesce(string_agg(deleted, ''), '') FROM commits WHERE revision > $1)
+               FROM commits WHERE revision = $1 AND mark = coalesce($2, mark)";
+    let read =
+        |row: &tokio_postgres::Row| row.get::<_, &[u8]>(0).as_chunks().0.iter().copied().map(Id).collect();
+    Ok(session.rows(sql, &[&(after as i64), &mark], read).await?.pop())
 }
 
 /// An id of the wrong length opens nothing, and so is reported as damage.

@@ -232,3 +232,46 @@ async fn a_replica_that_is_cut_off_stops_matching_a_deleted_person_in_time_and_c
     assert!(knows(&cut_off, 8).await.unwrap());
     assert_eq!(get(replica, "/readyz").0, 200);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and HAProxy"]
+async fn a_replica_that_is_slow_to_load_a_model_goes_on_answering_and_still_drops_a_deleted_person() {
+    let (database, key) = (Database::start(), new_key());
+    let other = replica(&database.url(), &key).start().await;
+    let slow = replica(&format!("{}?application_name=slow", database.url()), &key).start().await;
+    let (other, slow) = (other.client().await, slow.client().await);
+    enrol(&other, "", drawn_gallery(0..8, 0..5)).await;
+    kept_models(&slow, "").await;
+    // Stalls the one replica's reads of templates for as long as `gate` has a row.
+    database.sql(
+        "CREATE TABLE gate AS SELECT 1; GRANT SELECT ON gate TO daemon;
+         CREATE FUNCTION pass() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+             WHILE current_setting('application_name') = 'slow' AND EXISTS (SELECT FROM gate) LOOP
+                 PERFORM pg_sleep(0.05);
+             END LOOP;
+             RETURN true;
+         END $$;
+         ALTER TABLE templates ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY stall ON templates USING (pass())",
+    );
+    train(&other, "", Settings::default()).await;
+    let stalled = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    eventually("it is loading the model", async || (database.sql(stalled) != "0").then_some(())).await;
+    let loading = Instant::now();
+
+    try_delete(&other, "", &drawn_name(0), false).await.unwrap();
+    eventually("it has dropped them", async || (!knows(&slow, 0).await.unwrap()).then_some(())).await;
+    eventually("it has answered for longer than it would if cut off", async || {
+        assert!(knows(&slow, 1).await.unwrap());
+        (loading.elapsed() > STALE_TIME).then_some(())
+    })
+    .await;
+
+    database.sql("DELETE FROM gate");
+    let current = async |client: &Client| try_identify(client, "", drawn(1, 0)).await.unwrap().model;
+    eventually("it has caught up", async || {
+        assert!(!knows(&slow, 0).await.unwrap());
+        (current(&slow).await == current(&other).await).then_some(())
+    })
+    .await;
+}
