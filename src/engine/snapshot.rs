@@ -74,7 +74,7 @@ impl Snapshot {
     pub(super) fn without(&self, deleted: &[Id]) -> Self {
         let mut next = self.clone();
         for (&id, collection) in &self.collections {
-            let mut faces = deleted.iter().filter(|face| collection.faces.contains_key(face)).peekable();
+            let mut faces = deleted.iter().filter(|&face| collection.faces.contains_key(face)).peekable();
             if faces.peek().is_some() {
                 let mut collection = Collection::clone(collection);
                 faces.for_each(|&face| collection.remove_face(face));
