@@ -43,7 +43,7 @@ impl Demo {
         let folder = files::private_temporary_folder()?;
         files::create_folder(&self.out)?;
         let mut roster = match &self.source {
-            Some(source) => self.naming.read(std::slice::from_ref(source), &[], out)?,
+            Some(source) => self.naming.read(std::slice::from_ref(source), &[], &out.lenient())?,
             None => {
                 out.say(format_args!(
                     "Drawing {PEOPLE} synthetic people. They are easier than real ones: `eigenfaced demo DIR` \

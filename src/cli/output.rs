@@ -33,6 +33,11 @@ impl Output {
         Self { json, bars: MultiProgress::new(), failed: Arc::default() }
     }
 
+    /// Prints to the same place, but what it refuses does not fail the command.
+    pub fn lenient(&self) -> Self {
+        Self { failed: Arc::default(), ..self.clone() }
+    }
+
     pub fn raw(&self, bytes: &[u8]) -> Result<()> {
         match self.bars.suspend(|| io::stdout().write_all(bytes)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(PipeClosed.into()),

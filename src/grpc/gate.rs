@@ -11,7 +11,6 @@ use super::{
     Api,
     call::Admitted,
     meter::{Meter, Receipts},
-    status::status,
 };
 use crate::{
     access::{Caller, Method, Need, Pace},
@@ -38,8 +37,7 @@ impl Gate {
         let grpc = web::is_grpc(request.headers());
         let refuse = |status: Status| if grpc { status.into_http() } else { web::error(&status) };
         let Some(method) = Method::find(request.uri().path()) else {
-            let message = "there is no such call; a path looks like /eigenface.v1.Recognition/Identify";
-            return refuse(status(Code::Unimplemented, "NO_SUCH_METHOD", message));
+            return web::no_such_call(request.headers());
         };
         let span = tracing::info_span!("call", method = method.name(), token = tracing::field::Empty);
         let (started, mut caller) = (Instant::now(), None);

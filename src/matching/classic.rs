@@ -44,7 +44,10 @@ impl Classic {
 
         let settings = Settings { components: Components::Count(width), ..*eigenfaces.settings() };
         let served = weights(&projections);
-        let mut residual = projections.iter().map(|projection| projection.residual).fold(0.0, f32::max);
+        // Chips that were rebuilt from imported weights have no residual, though real faces do. No face's is
+        // much more than the faces' usual distance from their mean.
+        let spread = eigenfaces.total_variance().sqrt() as f32;
+        let mut residual = projections.iter().map(|projection| projection.residual).fold(spread, f32::max);
         let calibration = Calibration::measure(people, None, cancelled, |fitted, left_out| {
             let kept =
                 images.iter().zip(people).filter(|&(_, &person)| fitted(person)).map(|(&image, _)| image);

@@ -15,7 +15,7 @@ use tracing::Instrument;
 
 use super::{
     log,
-    tracker::{ABSENCE, Tracker},
+    tracker::{ABSENCE, Gallery, Tracker},
 };
 use crate::{
     engine::{Collection, Engine, Error, Identification, Input, Query, Reservation, Result},
@@ -174,7 +174,8 @@ impl Camera {
         if let Ok((Some(collection), identification)) = &result {
             self.collection = Some(collection.id);
             let model = collection.model.as_ref().and(collection.record.model);
-            let visits = self.tracker.observe(label.time, label.sequence, model, &identification.faces);
+            let gallery = Gallery { model, people: collection.people.len() };
+            let visits = self.tracker.observe(label.time, label.sequence, gallery, &identification.faces);
             log::record(&self.engine, collection.id, &self.name, visits);
         }
         Answer { label, result, dropped: (self.dropped.0, std::mem::take(&mut self.dropped.1)) }

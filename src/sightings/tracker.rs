@@ -20,6 +20,12 @@ const QUICK_FRAMES: usize = 5;
 const PATIENCE: (Duration, usize) = (Duration::from_secs(10), 300);
 /// A face that appears in another's place for fewer frames than this is taken for a bad view of the same.
 const FLICKER: usize = 3;
+/// Among fewer people, two strangers are often nearest to the same one, so that says little.
+const MANY_PEOPLE: usize = 8;
+/// It still counts there for a face within this many thresholds, which may be a poor view of that person.
+const NEAR_MISS: f32 = 1.3;
+/// How many different views of its face a track remembers.
+const VIEWS: usize = 8;
 const MAX_TRACKS: usize = 1_024;
 
 #[derive(Debug)]
@@ -34,6 +40,13 @@ pub struct Visit {
     pub frames: usize,
 }
 
+/// What a frame's faces were compared with.
+#[derive(Clone, Copy)]
+pub struct Gallery {
+    pub model: Option<Id>,
+    pub people: usize,
+}
+
 #[derive(Default)]
 pub struct Tracker {
     tracks: Vec<Track>,
@@ -44,8 +57,9 @@ struct Track {
     sequence: u64,
     seen: SystemTime,
     bounds: Option<Bounds>,
-    /// Of the latest frame, with the id of its model.
-    template: (Option<Id>, Vec<f32>),
+    /// Templates for `model`, the latest last.
+    views: Vec<Vec<f32>>,
+    model: Option<Id>,
     threshold: f32,
     /// Each frame's nearest face and whether it matched, until the visit is decided.
     looks: Vec<(Option<Hit>, bool)>,
@@ -61,9 +75,10 @@ impl Tracker {
         &mut self,
         time: SystemTime,
         sequence: u64,
-        model: Option<Id>,
+        gallery: Gallery,
         faces: &[Recognised],
     ) -> Vec<Visit> {
+        let model = gallery.model;
         let ended = self.tracks.extract_if(.., |track| apart(track.seen, time) > ABSENCE);
         let mut visits: Vec<_> = ended.filter_map(Track::end).collect();
 
@@ -76,7 +91,7 @@ impl Tracker {
                     .iter()
                     .flatten()
                     .enumerate()
-                    .filter_map(|(f, it)| Some((track.change(it, model)?, t, f))),
+                    .filter_map(|(f, it)| Some((track.change(it, gallery)?, t, f))),
             );
         }
         pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -105,13 +120,14 @@ impl Tracker {
 
 impl Track {
     fn new(time: SystemTime, sequence: u64, displaced_another: bool) -> Self {
-        let (bounds, template, threshold, looks, leader, decided) = Default::default();
+        let (bounds, views, model, threshold, looks, leader, decided) = Default::default();
         Self {
             began: time,
             sequence,
             seen: time,
             bounds,
-            template,
+            views,
+            model,
             threshold,
             looks,
             leader,
@@ -127,22 +143,33 @@ impl Track {
         })
     }
 
-    /// How much `face` differs from this track's last frame, or `None` if it is somebody else.
-    fn change(&self, face: &Recognised, model: Option<Id>) -> Option<f32> {
-        let Some(nearest) = face.candidates.first().filter(|_| model == self.template.0) else {
+    /// How much `face` differs from the likest of this track's views, or `None` if it is somebody else.
+    fn change(&self, face: &Recognised, gallery: Gallery) -> Option<f32> {
+        let Some(nearest) = face.candidates.first().filter(|_| gallery.model == self.model) else {
             // There are no templates to compare, so only the place can tell.
             return self.is_near(face).then_some(0.0);
         };
-        let change = search::distance(&self.template.1, &face.template);
-        let same_leader = self.leader == Some(nearest.person);
-        let certain = change < face.threshold || (same_leader && face.decision == Decision::Match);
+        let change =
+            self.views.iter().map(|view| search::distance(view, &face.template)).fold(f32::MAX, f32::min);
+        let is_match = face.decision == Decision::Match;
+        let telling = gallery.people >= MANY_PEOPLE
+            || if is_match {
+                self.matches().next().is_some()
+            } else {
+                nearest.distance < NEAR_MISS * face.threshold
+            };
+        let same_leader = telling && self.leader == Some(nearest.person);
+        let certain = change < face.threshold || (same_leader && is_match);
         let likely = same_leader || change < nearest.distance;
         (certain || (likely && self.is_near(face))).then_some(change)
     }
 
     fn add(&mut self, time: SystemTime, model: Option<Id>, face: &Recognised) -> Option<Visit> {
         (self.seen, self.bounds, self.threshold) = (time, face.bounds, face.threshold);
-        self.template = (model, face.template.clone());
+        let comparable = std::mem::replace(&mut self.model, model) == model;
+        self.views.retain(|view| comparable && search::distance(view, &face.template) > face.threshold / 2.0);
+        self.views.drain(..self.views.len().saturating_sub(VIEWS - 1));
+        self.views.push(face.template.clone());
         if self.decided {
             return None;
         }
@@ -214,10 +241,11 @@ mod tests {
 
     /// Who each visit was matched to, at ten frames a second.
     fn visits(frames: impl IntoIterator<Item = Vec<Recognised>>) -> Vec<Option<u128>> {
+        let gallery = Gallery { model: Some(Id::from(1)), people: MANY_PEOPLE };
         let (mut tracker, mut visits) = (Tracker::default(), Vec::new());
         for (sequence, faces) in (0..).zip(frames) {
             let time = SystemTime::UNIX_EPOCH + Duration::from_millis(100 * sequence);
-            visits.extend(tracker.observe(time, sequence, Some(Id::from(1)), &faces));
+            visits.extend(tracker.observe(time, sequence, gallery, &faces));
         }
         visits.into_iter().chain(tracker.finish()).map(|visit| visit.matched.map(u128::from)).collect()
     }

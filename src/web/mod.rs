@@ -12,4 +12,4 @@ mod transcode;
 
 pub use assets::console;
 pub use failure::error;
-pub use transcode::{is_grpc, transcode};
+pub use transcode::{is_grpc, no_such_call, transcode};

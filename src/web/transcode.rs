@@ -35,10 +35,7 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
 
 /// The request's headers and extensions reach the service. A failure's [`Status`] is in the response's extensions.
 pub async fn transcode(request: Request<Body>, routes: Routes) -> Response<Body> {
-    let Some(method) = method(request.uri().path()) else {
-        let message = "there is no such call; a path looks like /eigenface.v1.Recognition/Identify";
-        return refuse(StatusCode::NOT_FOUND, "NO_SUCH_METHOD", message);
-    };
+    let Some(method) = method(request.uri().path()) else { return no_such_call(request.headers()) };
     if request.method() != Method::POST {
         let mut response = refuse(StatusCode::METHOD_NOT_ALLOWED, "POST_ONLY", "every call is a POST");
         response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("POST"));
@@ -74,6 +71,16 @@ fn is_readable(headers: &HeaderMap) -> bool {
     let wrapped = ["multipart/", "application/proto", "application/connect", GRPC];
     !wrapped.iter().any(|prefix| content_type.starts_with(prefix))
         && headers.get(header::CONTENT_ENCODING).is_none_or(|encoding| encoding == "identity")
+}
+
+/// The answer to an unknown path, in the protocol of a request with these headers.
+pub fn no_such_call(headers: &HeaderMap) -> Response<Body> {
+    let reason = "NO_SUCH_METHOD";
+    let message = "there is no such call; a path looks like /eigenface.v1.Recognition/Identify";
+    match is_grpc(headers) {
+        true => refusal(Code::Unimplemented, reason, message).into_http(),
+        false => refuse(StatusCode::NOT_FOUND, reason, message),
+    }
 }
 
 fn refuse(http_status: StatusCode, reason: &str, message: &str) -> Response<Body> {

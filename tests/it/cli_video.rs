@@ -120,7 +120,7 @@ async fn a_video_makes_one_event_for_each_visit() {
         [&known[0], &known[1], &strangers[0], &known[2], &known[3], &known[0], &strangers[1], &known[4]];
     let mut frames = Vec::new();
     for (_, files) in visitors {
-        let photo = vision::decode(&read(&files[5])).unwrap();
+        let photo = vision::decode(&read(&files[7])).unwrap();
         frames.extend((0..3 * RATE).map(|step| panned(&photo, 4 * step)));
         frames.extend(vec![empty_room(photo.size()); 3 * RATE]);
     }

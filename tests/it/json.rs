@@ -197,7 +197,7 @@ async fn a_body_past_the_limit_is_refused_unread() {
     let mut answer = String::new();
     socket.read_to_string(&mut answer).unwrap();
     assert!(
-        answer.starts_with("HTTP/1.1 4") && answer.contains(&limits::MESSAGE_BYTES.to_string()),
+        answer.starts_with("HTTP/1.1 4") && answer.contains(&(limits::MESSAGE_BYTES / 3 * 4).to_string()),
         "{answer}"
     );
 }

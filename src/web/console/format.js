@@ -7,7 +7,7 @@ export function explain(error) {
 
 /** @param {string} text */
 export function sentence(text) {
-  return text.replace(/^./, (first) => first.toUpperCase()).replace(/(?<![.?!])$/, ".");
+  return text.replace(/^./, (first) => first.toUpperCase()).replace(/(?<![.?!:])$/, ".");
 }
 
 /** @param {number} value */

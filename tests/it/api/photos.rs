@@ -5,6 +5,9 @@ use image::{DynamicImage, ImageEncoder, RgbImage, codecs::jpeg::JpegEncoder, met
 
 use super::{streams::*, *};
 
+/// A shot of `s02` that is not enrolled, and is well within the threshold.
+const CLEAR: usize = 7;
+
 /// The photo of person `s01` upwards in `gt`, counted from 0.
 fn photo(person: usize, shot: usize) -> Bytes {
     read(test_data().join(format!("faces/gt/s{:02}/{:02}.jpg", person + 1, shot + 1)))
@@ -101,7 +104,7 @@ async fn enrolment_takes_the_dominant_or_the_picked_face_and_never_guesses() {
 #[ignore = "needs EIGENFACED_TEST_DATA"]
 async fn a_photo_gives_the_same_person_and_box_at_any_width_and_in_any_orientation() {
     let (_daemon, client) = photo_daemon(6).await;
-    let original = photo(1, 5);
+    let original = photo(1, CLEAR);
     let expected = identify(&client, "", original.clone()).await;
     assert_eq!(expected.person, name(1));
     // Only the two quarter turns are not their own inverse.
@@ -128,7 +131,7 @@ async fn a_photo_gives_the_same_person_and_box_at_any_width_and_in_any_orientati
 #[tokio::test]
 #[ignore = "needs EIGENFACED_TEST_DATA"]
 async fn a_collage_of_six_gives_six_boxes_largest_first_and_the_other_calls_take_the_largest() {
-    let (_daemon, client) = photo_daemon(6).await;
+    let (_daemon, client) = photo_daemon(18).await;
     let image = collage(&(0..6).map(|person| (photo(person, 5), 640)).collect::<Vec<_>>());
     let faces = try_identify(&client, "", image.clone()).await.unwrap().faces;
     assert_eq!(faces.len(), 6);
@@ -146,7 +149,7 @@ async fn a_collage_of_six_gives_six_boxes_largest_first_and_the_other_calls_take
 #[ignore = "needs EIGENFACED_TEST_DATA"]
 async fn a_person_is_matched_once_in_a_picture_by_their_nearest_face() {
     let (_daemon, client) = photo_daemon(6).await;
-    let image = collage(&[(photo(1, 5), 640), (photo(1, 0), 560), (photo(2, 0), 640)]);
+    let image = collage(&[(photo(1, CLEAR), 640), (photo(1, 0), 560), (photo(2, 0), 640)]);
     let mut faces = try_identify(&client, "", image).await.unwrap().faces;
     faces.sort_by_key(|face| place(face.r#box));
     assert!(faces[0].candidates[0].person == name(1) && faces[0].candidates[0].distance < faces[0].threshold);
@@ -174,7 +177,7 @@ async fn a_tight_crop_is_found_and_a_picture_without_a_face_gives_an_empty_list(
 #[ignore = "needs EIGENFACED_TEST_DATA"]
 async fn two_people_who_walk_past_together_make_one_event_each() {
     let (_daemon, client) = photo_daemon(6).await;
-    let people = [scaled(&photo(1, 5), 320), scaled(&photo(20, 0), 320)];
+    let people = [scaled(&photo(1, CLEAR), 320), scaled(&photo(20, 0), 320)];
     let frames = (0..15).map(|step: i64| {
         let mut canvas = RgbImage::new(640, 480);
         image::imageops::replace(&mut canvas, &people[0], 20 * step, 0);

@@ -1,6 +1,9 @@
 //! A full disk gives a clear error, reads go on, and writes resume when there is room, with no restart.
 
-use eigenfaced::client::Client;
+use eigenfaced::{
+    client::Client,
+    store::{Commit, Embedded, SealedRecord, Store, StoreError},
+};
 use tonic::{Code, Status};
 
 use super::{assert_says, disk::Disk, gallery::*, logged_errors};
@@ -49,28 +52,28 @@ async fn a_full_disk_refuses_writes_until_there_is_room() {
 }
 
 /// Deletions skip the check for room, so they reach sled, which refuses all work after a failed write.
-#[tokio::test]
+#[test]
 #[ignore = "needs root, for a loop mount"]
-async fn sled_is_reopened_after_it_has_itself_found_the_disk_full() {
-    let disk = Disk::new(48);
-    let (daemon, client, faces) = populate(Setup::new().data(disk.root.join("data")), 0..40).await;
-    let mut doomed = (1..40).map(drawn_name);
-    for _ in 0..3 {
-        let (refused, status) = loop {
-            let name = doomed.next().expect("sled runs out of room");
-            disk.fill();
-            if let Err(status) = try_delete(&client, "", &name, false).await {
-                break (name, status);
-            }
-        };
-        assert_full(&status);
-        assert_full(&try_enrol(&client, 50..51).await.unwrap_err());
-        assert_reads_go_on(&client, &faces[0].face).await;
-
+fn sled_is_reopened_after_it_has_itself_found_the_disk_full() {
+    let disk = Disk::new(256);
+    let store = Embedded::open(&disk.root.join("data")).unwrap();
+    let record = |id: u128, length| SealedRecord { id: id.into(), key: vec![1], body: vec![2; length] };
+    let commit =
+        |base, records, deleted| store.commit(base, &Commit { records, deleted, ..Commit::default() });
+    commit(0, (0..4).map(|id| record(id, 10)).collect(), Vec::new()).unwrap();
+    for round in 1..4 {
+        // More than fits in the parts of its file that sled can use again.
+        let delete =
+            || commit(round, vec![record(0, (round as usize) << 21)], vec![u128::from(round).into()]);
+        disk.fill();
+        assert!(matches!(delete(), Err(StoreError::Full)));
         disk.make_room();
-        try_delete(&client, "", &refused, true).await.unwrap();
+        assert_eq!(store.changes(0).unwrap().records.len(), 5 - round as usize);
+        assert_eq!(delete().unwrap(), round + 1);
     }
-    assert_writes_resume(daemon, doomed.chain([drawn_name(0)]).collect()).await;
+    drop(store);
+    let kept = Embedded::open(&disk.root.join("data")).unwrap().changes(0).unwrap().records;
+    assert!(kept == [record(0, 3 << 21)]);
 }
 
 #[tokio::test]

@@ -38,7 +38,7 @@ async fn two_hundred_of_the_heaviest_callers_get_answers_or_refusals_within_a_gi
     let (largest, costliest) = (grey_file(10_000, 6_500, vision::MAX_IMAGE_BYTES), costliest_picture());
     let enrol_all =
         |image: &Bytes, n| wire::framed(&enroll_request("", vec![(drawn_name(0), image.clone()); n]));
-    let half_a_frame = [wire::prefix(2 << 20), vec![0; 1 << 20]].concat().into();
+    let half_a_frame = wire::framed(&frame("door", vec![0; 2 << 20].into())).slice(..1 << 20);
     let (identify_one, stream) = ("Recognition/Identify", "Recognition/IdentifyStream");
     let kinds = [
         ("largest file", identify_one, ask(&largest)),
