@@ -24,6 +24,8 @@ const FLICKER: usize = 3;
 const MANY_PEOPLE: usize = 8;
 /// It still counts there for a face within this many thresholds, which may be a poor view of that person.
 const NEAR_MISS: f32 = 1.3;
+/// Two views of one stranger can be this many times further apart than the nearest enrolled face is.
+const STRANGERS_SLACK: f32 = 1.2;
 /// How many different views of its face a track remembers.
 const VIEWS: usize = 8;
 const MAX_TRACKS: usize = 1_024;
@@ -151,16 +153,13 @@ impl Track {
         };
         let change =
             self.views.iter().map(|view| search::distance(view, &face.template)).fold(f32::MAX, f32::min);
-        let is_match = face.decision == Decision::Match;
+        let (is_match, has_matched) = (face.decision == Decision::Match, self.matches().next().is_some());
         let telling = gallery.people >= MANY_PEOPLE
-            || if is_match {
-                self.matches().next().is_some()
-            } else {
-                nearest.distance < NEAR_MISS * face.threshold
-            };
+            || if is_match { has_matched } else { nearest.distance < NEAR_MISS * face.threshold };
         let same_leader = telling && self.leader == Some(nearest.person);
         let certain = change < face.threshold || (same_leader && is_match);
-        let likely = same_leader || change < nearest.distance;
+        let slack = if is_match || has_matched { 1.0 } else { STRANGERS_SLACK };
+        let likely = same_leader || change < slack * nearest.distance;
         (certain || (likely && self.is_near(face))).then_some(change)
     }
 

@@ -3,8 +3,9 @@
 use super::proposal::{self, Proposal};
 use super::tone::brighten;
 use super::yunet::YuNet;
+use crate::vision::resize::resize;
 use crate::vision::warp::{Purpose, Similarity, warp};
-use crate::vision::{Bounds, Layout, Picture, Size, layout};
+use crate::vision::{Bounds, Color, Layout, Picture, Size, layout};
 
 /// A view's size, and the size of the face in it relative to the default chip.
 struct View {
@@ -26,6 +27,11 @@ const LIKELY: f32 = 0.7;
 const PROMINENT: f32 = 0.125;
 /// The least score of any other. Clutter has far more chances to resemble a small face than a large one.
 const CERTAIN: f32 = 0.85;
+/// A face under this share of the picture's shorter side must also be sharp when it is shrunk to a patch.
+const SPECK: f32 = 0.03;
+const PATCH: Size = Size::new(20, 26);
+/// The ratio of second to first differences there: 1.4 for a sharp face, and this for one 15 pixels wide.
+const SHARP: f32 = 0.72;
 
 /// The face that `candidate` points to, if there is one.
 pub(super) fn confirm(network: &YuNet, picture: &Picture, candidate: Proposal) -> Option<Proposal> {
@@ -38,7 +44,26 @@ pub(super) fn confirm(network: &YuNet, picture: &Picture, candidate: Proposal) -
     let second = if doubtful { look(network, picture, &best, &LARGER, true) } else { None };
     let found = first.into_iter().chain(second).reduce(better)?;
     let prominent = found.size[0] >= PROMINENT * picture.size().short_side();
-    (found.score >= if prominent { LIKELY } else { CERTAIN }).then_some(found)
+    (found.score >= if prominent { LIKELY } else { CERTAIN } && !is_blur(picture, &found)).then_some(found)
+}
+
+/// A large picture that is soft holds so many blobs that some pass for faces. A real face that small and
+/// that blurred could not be identified anyway.
+fn is_blur(picture: &Picture, found: &Proposal) -> bool {
+    if !(2.0 * PATCH.width as f32..SPECK * picture.size().short_side()).contains(&found.size[0]) {
+        return false;
+    }
+    let patch = resize(picture, found.face(picture.size()).bounds, PATCH);
+    let (patch, width) = (patch.to_color(Color::Grey), PATCH.width as usize);
+    let (mut slopes, mut bends) = (0.0, 0.0);
+    for at in (width..PATCH.area() - width).filter(|at| (1..width - 1).contains(&(at % width))) {
+        for step in [1, width] {
+            let [before, here, after] = [at - step, at, at + step].map(|at| f32::from(patch.pixels()[at]));
+            slopes += (after - here).powi(2);
+            bends += (after - 2.0 * here + before).powi(2);
+        }
+    }
+    bends < SHARP * slopes
 }
 
 /// The candidate as the network sees it in `view`, and if `mirror` is set, in its mirror image too.

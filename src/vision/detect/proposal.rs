@@ -5,7 +5,7 @@ use crate::vision::{Bounds, Face, Size};
 /// Proposals are of one face above this intersection over union.
 const SAME_FACE: f32 = 0.3;
 /// Or when this share of the smaller lies in the larger.
-const CONTAINED: f32 = 0.7;
+const CONTAINED: f32 = 0.5;
 /// Unless the larger has this many times its area: then it is a face in front of another.
 const MAX_PART: f32 = 9.0;
 

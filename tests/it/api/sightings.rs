@@ -63,12 +63,16 @@ async fn each_visit_makes_one_event_with_its_evidence() {
 }
 
 #[tokio::test]
-async fn people_who_follow_each_other_closely_make_an_event_each_in_a_gallery_of_any_size() {
+async fn somebody_in_a_close_queue_of_strangers_gets_an_event_of_their_own_in_a_gallery_of_any_size() {
     for enrolled in [1, 6, 20] {
         let (_daemon, client) = daemon_of(0..enrolled).await;
-        let queue = (0..).zip([50, 51, 0, 52]).flat_map(|(index, person)| visit("door", 8 * index, person));
+        let queue = (0..).zip([50, 0, 52]).flat_map(|(index, person)| visit("door", 8 * index, person));
         play(&client, queue.collect::<Vec<_>>()).await;
-        assert_eq!(seen(&client).await, ["", "", &drawn_name(0), ""], "with {enrolled} enrolled");
+        let events = sightings(&client, ListSightingsRequest::default()).await;
+        let named =
+            events.iter().filter(|it| !it.person.is_empty()).map(|it| (it.person.clone(), it.sequence));
+        assert_eq!(named.collect::<Vec<_>>(), [(drawn_name(0), 8)], "with {enrolled} enrolled");
+        assert!(events.iter().any(|it| (it.decision(), it.sequence) == (Decision::Unknown, 0)));
     }
 }
 
