@@ -10,6 +10,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from harness import ROUNDS, Lines, Section, built, duration
 from inputs import data_file
 
@@ -74,11 +77,26 @@ def peer(stack: ExitStack, kind: str, gallery: list[Path], probes: list[str]) ->
     return Server(kind, processes, start(stack, [built("daemon"), "load", addresses, *probes], {}))
 
 
-def row(title: str, faces: str, training: list[str], kinds: list[str]) -> Lines:
+def from_afar(file: str, folder: Path) -> str:
+    """A `gt` photo, shrunk within its frame until the face is about 24 pixels wide."""
+    frame = np.full((480, 640, 3), 110, np.uint8)
+    frame[101:197, 151:279] = cv2.resize(
+        np.asarray(cv2.imread(file)), (128, 96), interpolation=cv2.INTER_AREA
+    )
+    copy = folder.joinpath(*Path(file).parts[-2:])
+    copy.parent.mkdir(exist_ok=True)
+    cv2.imwrite(str(copy), frame)
+    return str(copy)
+
+
+def row(title: str, faces: str, training: list[str], kinds: list[str], far: bool = False) -> Lines:
     people = [sorted(person.iterdir()) for person in sorted(data_file(f"faces/{faces}").iterdir())]
     gallery = [file for files in people for file in files[:5]]
     probes = [str(file) for files in people for file in files[5:]]
     with ExitStack() as stack:
+        if far:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            probes = [from_afar(file, folder) for file in probes]
         servers = [
             ours(stack, gallery, probes, training),
             *(peer(stack, it, gallery, probes) for it in kinds),
@@ -124,6 +142,7 @@ SECTION = Section(
         "serve-classic": lambda: row("Identify, `classic`, ORL", "orl", CLASSIC, ["NumPy", "OpenCV Eigen"]),
         "serve-robust": lambda: row("Identify, `robust`, ORL", "orl", [], ["OpenCV LBPH"]),
         "serve-photos": lambda: row("640x480 JPEG to decision", "gt", [], DETECTORS),
+        "serve-far": lambda: row("The same, with 24-pixel faces", "gt", [], DETECTORS, far=True),
     },
     f"Sixteen callers, from one thread on the same cores, for {ROUNDS} turns of a second each. "
     "Each peer is a grpcio server with a process for each core. "

@@ -100,7 +100,7 @@ impl<'a> Krylov<'a> {
             }
             let small = Dense::new(self.projected.submatrix(0, 0, self.used, self.used))?;
             let keep = (count + count / 4 + BLOCK).min(self.used);
-            let rotation = small.vectors(keep);
+            let rotation = small.vectors(keep)?;
             // Only the newest block leads out of `V`, so it alone makes the residuals `Mv - λv`.
             let residuals =
                 product(self.remainder.as_ref(), rotation.submatrix(self.used - block, 0, block, count));

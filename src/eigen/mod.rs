@@ -3,7 +3,8 @@
 //! - `pca` is the textbook method, for any rows of numbers.
 //! - `model` applies it to images: [`fit`], then project and reconstruct.
 //! - `settings` and `scaling` say how many components to keep and how pixels are standardised.
-//! - `samples` does the large matrix products, and `solver` finds the eigenvectors, by `dense` or `lanczos`.
+//! - `samples` does the large matrix products, and `solver` finds the eigenvectors, by `lanczos`,
+//!   or by `dense` and `tridiagonal`.
 //!
 //! Eigenfaces are orthonormal, their signs are deterministic, and there are never more of them
 //! than the rank. The order of the images changes nothing but rounding.
@@ -18,6 +19,7 @@ mod settings;
 mod solver;
 #[cfg(test)]
 mod tests;
+mod tridiagonal;
 
 pub use model::{Eigenfaces, Projection, fit};
 pub use pca::{Pca, memory, pca};

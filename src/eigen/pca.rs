@@ -67,7 +67,7 @@ pub(super) fn analyse(
         let values: Vec<f64> = spectrum.values().iter().copied().take_while(|&value| value > noise).collect();
         let reached_rank = values.len() == size || values.len() < spectrum.values().len();
         match components.choose(&values, total).or(reached_rank.then_some(values.len())) {
-            Some(kept) => break (values, spectrum.vectors(kept)),
+            Some(kept) => break (values, spectrum.vectors(kept)?),
             None => wanted *= 2,
         }
     };

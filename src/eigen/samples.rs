@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::scaling::{Scaling, Tone, column_means};
 use super::{Cancelled, EigenError, check, check_finite, width_of};
-use crate::kernels::{Between, byte_gram, dot, parallelism};
+use crate::kernels::{Between, byte_gram, dot, parallelism, zeros};
 
 /// How many terms of its sums a product takes at a time.
 const BLOCK: usize = 256;
@@ -74,7 +74,7 @@ pub(super) trait Samples: Sync {
     /// `weightsᵀ A`, row-major: one weighted sum of the rows for each column of `weights`.
     fn combine<T: Real>(&self, weights: MatRef<'_, T>) -> Vec<f32> {
         let count = weights.ncols();
-        let mut combined = vec![0.0; count * self.width()];
+        let mut combined = zeros(count * self.width());
         let strips =
             MatMut::from_row_major_slice_mut(&mut combined, count, self.width()).par_col_chunks_mut(STRIP);
         let buffers = || (Vec::<T>::new(), Mat::zeros(STRIP, count));

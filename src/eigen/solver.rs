@@ -15,7 +15,7 @@ pub fn top_eigen(matrix: MatRef<'_, f64>, count: usize) -> Result<(Vec<f64>, Mat
         return Ok((Vec::new(), Mat::zeros(matrix.nrows(), 0)));
     }
     let spectrum = Spectrum::new(matrix, count, &|| false)?;
-    Ok((spectrum.values()[..count].to_vec(), spectrum.vectors(count)))
+    Ok((spectrum.values()[..count].to_vec(), spectrum.vectors(count)?))
 }
 
 /// Eigenvalues, from which to choose how many eigenvectors are worth making.
@@ -44,12 +44,12 @@ impl Spectrum {
     }
 
     /// The eigenvectors of the first `count` values.
-    pub fn vectors(self, count: usize) -> Mat<f64> {
+    pub fn vectors(self, count: usize) -> Result<Mat<f64>, EigenError> {
         match self {
             Spectrum::Whole(dense) => dense.vectors(count),
             Spectrum::Top(_, mut vectors) => {
                 vectors.truncate(vectors.nrows(), count);
-                vectors
+                Ok(vectors)
             }
         }
     }

@@ -110,6 +110,18 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
         .unwrap_or_else(|error| Err(if error.is_panic() { Error::Panicked } else { Error::ShuttingDown }))
 }
 
+/// glibc would otherwise keep most of what a training has freed.
+pub fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: this is its declaration in `malloc.h`, and any argument is valid.
+        unsafe extern "C" {
+            safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{LANES, Line, byte_products, vectorized};
+use super::{LANES, Line, byte_products, vectorized, zeros};
 
 /// Panels of the output's columns that one task fills, and of its rows that one product covers.
 const BAND: usize = 2;
@@ -41,7 +41,7 @@ pub fn byte_gram(
     let panels = size.div_ceil(LANES);
     // An odd number of lines keeps the panels out of each other's cache sets.
     let slab = 4 * ((SLAB_BYTES / size / 4).clamp(512, 1024) | 1);
-    let mut gram = vec![0.0; size * size];
+    let mut gram = zeros(size * size);
     let mut packed = vec![Line::default(); panels * slab.min(length).div_ceil(4)];
     for start in (0..length).step_by(slab) {
         if cancelled() {

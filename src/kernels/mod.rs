@@ -7,6 +7,7 @@
 mod bytes;
 mod floats;
 mod gram;
+mod memory;
 mod symmetric;
 
 use std::sync::LazyLock;
@@ -14,6 +15,7 @@ use std::sync::LazyLock;
 pub use bytes::{LANES, Line, MAX_DEPTH, byte_products};
 pub use floats::{dot, matrix_times_batch, matrix_times_vector, squared_distance};
 pub use gram::{Between, byte_gram};
+pub use memory::{prefetch, zeros};
 pub use symmetric::{SYMMETRIC_BLOCK, symmetric_times_block};
 
 /// An instruction set. A value only ever comes from [`Level::available`], so the processor has it.

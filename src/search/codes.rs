@@ -66,6 +66,10 @@ impl Codes {
         Codes { panels: Panels::default(), steps: zeros, squares: zeros, errors: zeros, biases: [0; BLOCK] }
     }
 
+    pub fn lines(&self) -> &[Line] {
+        self.panels.lines()
+    }
+
     pub fn set(&mut self, row: usize, template: &[f32]) {
         let code = Code::new(template);
         self.panels.set(row, &code);

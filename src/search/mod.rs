@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::kernels::squared_distance;
+use crate::kernels::{prefetch, squared_distance};
 use codes::{BLOCK, Codes, Queries};
 use shortlist::Shortlist;
 
@@ -147,7 +147,12 @@ impl Index {
 fn scan(blocks: &[&Block], queries: &[&[f32]], top: usize) -> Vec<Shortlist> {
     let mut shortlists = vec![Shortlist::new(top); queries.len()];
     let (mut coded, mut near) = (Queries::new(queries), Vec::new());
-    for block in blocks {
+    for (at, block) in blocks.iter().enumerate() {
+        // Blocks lie apart in memory, where the processor would not look ahead by itself.
+        if let [_, next, after, ..] = blocks[at..] {
+            prefetch(after);
+            prefetch(next.codes.lines());
+        }
         coded.find(&block.codes, |query| shortlists[query].reach(), &mut near);
         for (query, row) in near.drain(..) {
             if let Some(&Entry { face, person, ref template }) = block.entries.get(row) {

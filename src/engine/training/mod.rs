@@ -19,7 +19,7 @@ use tokio::sync::{OwnedMutexGuard, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::job::Job;
-use super::{Budget, Collection, Engine, Error, Result, advice, fitting};
+use super::{Budget, Collection, Engine, Error, Result, advice, fitting, workers};
 use crate::{
     limits,
     model::{Model, Training},
@@ -260,8 +260,9 @@ impl Engine {
         let cancel = CancellationToken::new();
         let _cancel_on_drop = cancel.clone().drop_guard();
         self.blocking(move |engine| {
-            let _memory = memory;
-            work(engine, &cancel)
+            let (_memory, result) = (memory, work(engine, &cancel));
+            workers::return_freed_memory();
+            result
         })
         .await
     }
