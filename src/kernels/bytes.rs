@@ -133,7 +133,7 @@ mod x86 {
 
     #[target_feature(enable = "avx512f,avx512vnni")]
     pub fn avx512(job: Job<'_>) {
-        job.tiles::<8, 2, 4>(|sums, left, right| {
+        job.tiles::<8, 2, 8>(|sums, left, right| {
             let signed = _mm512_xor_si512(cast(right), _mm512_set1_epi8(i8::MIN));
             cast(_mm512_dpbusd_epi32(cast(sums), _mm512_set1_epi32(cast(left)), signed))
         });
@@ -188,7 +188,7 @@ mod tests {
     fn every_instruction_set_agrees_with_the_plain_loop() {
         let mut rng = fastrand::Rng::with_seed(1);
         for rows in 1..=LANES {
-            for panels in 1..=5 {
+            for panels in 1..=9 {
                 let length = rng.usize(1..90);
                 let mut vectors = |count| -> Vec<Vec<u8>> {
                     (0..count).map(|_| (0..length).map(|_| rng.u8(..)).collect()).collect()

@@ -4,7 +4,7 @@
 //! triangle inequality, `|q - x| >= |q' - x'| - error(q) - error(x)`, and `|q' - x'|` needs only
 //! an integer dot product of codes.
 
-use crate::kernels::{LANES, Line, MAX_DEPTH, byte_products, dot, squared_distance, vectorized};
+use crate::kernels::{LANES, Line, MAX_DEPTH, byte_products, dot, prefetch, squared_distance, vectorized};
 
 /// The faces in a block.
 pub const BLOCK: usize = 128;
@@ -66,8 +66,9 @@ impl Codes {
         Codes { panels: Panels::default(), steps: zeros, squares: zeros, errors: zeros, biases: [0; BLOCK] }
     }
 
-    pub fn lines(&self) -> &[Line] {
-        self.panels.lines()
+    /// Touches each half page, from where the processor reads ahead by itself.
+    pub fn prefetch(&self) {
+        self.panels.lines().iter().step_by(32).for_each(prefetch);
     }
 
     pub fn set(&mut self, row: usize, template: &[f32]) {

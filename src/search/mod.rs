@@ -20,7 +20,7 @@ use shortlist::Shortlist;
 /// Queries that share one pass over the codes.
 const BATCH: usize = 64;
 /// The multiplications that are worth a thread of their own.
-const SHARE: usize = 16 << 20;
+const SHARE: usize = 8 << 20;
 
 /// A person's nearest face.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -149,9 +149,9 @@ fn scan(blocks: &[&Block], queries: &[&[f32]], top: usize) -> Vec<Shortlist> {
     let (mut coded, mut near) = (Queries::new(queries), Vec::new());
     for (at, block) in blocks.iter().enumerate() {
         // Blocks lie apart in memory, where the processor would not look ahead by itself.
-        if let [_, next, after, ..] = blocks[at..] {
-            prefetch(after);
-            prefetch(next.codes.lines());
+        if let [_, _, soon, later, ..] = blocks[at..] {
+            prefetch(later);
+            soon.codes.prefetch();
         }
         coded.find(&block.codes, |query| shortlists[query].reach(), &mut near);
         for (query, row) in near.drain(..) {

@@ -12,7 +12,8 @@ export function sentence(text) {
 
 /** @param {number} value */
 export function figure(value) {
-  return value.toLocaleString(
+  // An enrolled picture is at a distance that is only rounding.
+  return (Math.abs(value) < 1e-5 ? 0 : value).toLocaleString(
     undefined,
     value < 1_000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
   );
