@@ -127,7 +127,8 @@ async fn annotate(image: Bytes, faces: Vec<IdentifiedFace>) -> Result<(Vec<u8>, 
 fn annotated_name(file: &Path, ending: &str, taken: &mut HashSet<String>) -> String {
     let part = |part: Option<&std::ffi::OsStr>| files::safe_name(&part.unwrap_or_default().to_string_lossy());
     let stem = part(file.file_stem());
-    let in_folder = format!("{}-{stem}", part(file.parent().and_then(Path::file_name)));
+    let folder = file.parent().and_then(Path::file_name);
+    let in_folder = folder.map_or(stem.clone(), |folder| format!("{}-{stem}", part(Some(folder))));
     let numbered = format!("{in_folder}-{}", taken.len());
     let free =
         [stem, in_folder].into_iter().find(|name| !taken.contains(&name.to_lowercase())).unwrap_or(numbered);

@@ -176,9 +176,13 @@ async fn export(name: String, path: Option<PathBuf>, session: &Session) -> Resul
             Some(Item::Sighting(sighting)) => sightings.push(json::sighting(&sighting)),
             Some(Item::Face(proto::ExportedFace { face, chip, template, model })) => {
                 let face = face.unwrap_or_default();
-                let picture = format!("faces/{}.png", safe_name(&face.id));
-                zip.start_file(&picture, options)?;
-                zip.write_all(&chip)?;
+                let picture = (!chip.is_empty()).then(|| format!("faces/{}.png", safe_name(&face.id)));
+                if let Some(picture) = &picture {
+                    zip.start_file(picture, options)?;
+                    zip.write_all(&chip)?;
+                } else {
+                    session.out.notes([format!("the chip of face {} is damaged, and is left out", face.id)]);
+                }
                 let (created, template) = (json::time(&face.create_time), json::numbers(&template));
                 faces.push(json!({ "id": face.id, "created": created, "chip": picture, "model": model, "template": template }));
             }

@@ -77,6 +77,8 @@ pub struct Reconstruct {
 impl Reconstruct {
     pub async fn run(self, session: &Session) -> Result<()> {
         let file = self.file.as_ref().or(self.weights.as_ref()).context("give a picture or --weights")?;
+        let is_png = self.out.extension().is_none_or(|ending| ending.eq_ignore_ascii_case("png"));
+        anyhow::ensure!(is_png, "the picture is a PNG, so give --out a name that ends in .png");
         let rebuild = async {
             let source = match self.weights.clone() {
                 Some(file) => {

@@ -43,7 +43,8 @@ pub enum EigenError {
     #[error("{0} must hold only finite numbers")]
     NotFinite(&'static str),
     #[error(
-        "{asked} components were asked for, but the model kept {kept}; train with --components {asked} for more"
+        "{asked} components were asked for, but the model kept {kept}; train with --components {asked} for more, \
+         which takes more than {asked} different faces"
     )]
     TooManyComponents { asked: usize, kept: usize },
     #[error("the eigensolver did not converge")]

@@ -15,7 +15,8 @@ pub const USE_DETECT: &str =
     "For photos, use a collection that finds faces: eigenfaced collections create NAME --framing detect";
 pub const PINNED: &str = "The model is pinned, so only Train or an erasure replaces it.";
 
-pub fn on_layout(layout: Layout, chosen: bool) -> String {
+pub fn on_layout(layout: Layout, chosen: bool, created: bool) -> String {
+    let what = if created { "Created the collection" } else { "Tried to create the collection" };
     let color = if layout.color == Color::Grey { "grey" } else { "RGB" };
     let because = match layout.framing {
         _ if !chosen => "",
@@ -23,7 +24,7 @@ pub fn on_layout(layout: Layout, chosen: bool) -> String {
         Framing::Detect => ", since the pictures are not all small grey crops of one size",
     };
     format!(
-        "Created the collection with {} framing and {} {color} chips{because}. To choose otherwise, create it \
+        "{what} with {} framing and {} {color} chips{because}. To choose otherwise, create it \
          before enrolling: eigenfaced collections create NAME --framing whole|detect --size WxH --color grey|rgb",
         layout.framing, layout.size
     )
@@ -37,7 +38,10 @@ pub fn on_answer(
 ) -> Vec<String> {
     let unmatched = face.is_some_and(|face| face.decision != Decision::Match);
     let note = match &collection.threshold {
-        None => NOBODY_ENROLLED.into(),
+        None if collection.faces.is_empty() => NOBODY_ENROLLED.into(),
+        None => {
+            "This collection has no model yet: it is being trained, or the daemon's log says why not.".into()
+        }
         Some(_) if unmatched && fit != Fit::Alike => {
             format!("This picture is larger than the face crops in this collection. {USE_DETECT}")
         }

@@ -25,12 +25,19 @@ pub struct Follower {
     vault: Arc<Vault>,
     snapshot: ArcSwap<Snapshot>,
     revision: watch::Sender<Revision>,
-    /// The snapshot shows every deletion made before this moment. Held while the snapshot is replaced.
-    heard: Mutex<Instant>,
+    /// Held while the snapshot is replaced.
+    heard: Mutex<Heard>,
     /// The snapshot shows every commit made before this moment. Held while catching up.
     complete_at: Mutex<Instant>,
     /// The models that are in memory anywhere, so that none is loaded twice.
     models: Mutex<HashMap<Id, Weak<Model>>>,
+}
+
+struct Heard {
+    /// The snapshot shows every deletion made before this moment.
+    at: Instant,
+    /// Those among them that came after its revision.
+    withdrawn: Vec<Id>,
 }
 
 impl Follower {
@@ -39,7 +46,7 @@ impl Follower {
             vault,
             snapshot: ArcSwap::default(),
             revision: watch::Sender::new(0),
-            heard: Mutex::new(Instant::now()),
+            heard: Mutex::new(Heard { at: Instant::now(), withdrawn: Vec::new() }),
             complete_at: Mutex::new(Instant::now()),
             models: Mutex::default(),
         }
@@ -54,7 +61,7 @@ impl Follower {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.vault.store().is_shared() && self.heard.lock().elapsed() > limits::STALE_TIME
+        self.vault.store().is_shared() && self.heard.lock().at.elapsed() > limits::STALE_TIME
     }
 
     pub fn catch_up(&self) -> Result<Arc<Snapshot>> {
@@ -64,29 +71,31 @@ impl Follower {
     /// A snapshot with every commit made before `moment`. Callers who wait together share one query.
     pub fn catch_up_to(&self, moment: Instant) -> Result<Arc<Snapshot>> {
         let mut complete_at = self.complete_at.lock();
-        let mut next = self.snapshot();
         while *complete_at <= moment {
-            let asked = Instant::now();
-            let update = self.vault.update(next.revision)?;
+            let (asked, before) = (Instant::now(), self.snapshot());
+            let update = self.vault.update(before.revision)?;
             // A database that has gone back to a backup can reach the same revision by other commits.
-            if update.revision != next.revision || (update.complete && update.revision > 0) {
-                match self.apply(&next, update) {
+            if update.revision != before.revision || (update.complete && update.revision > 0) {
+                match self.apply(&before, update) {
                     Err(Error::Superseded) => continue,
-                    applied => next = Arc::new(applied?),
+                    applied => self.publish(applied?, asked),
                 }
             }
-            // If later deletions have been withdrawn meanwhile, publishing this would undo them.
             let mut heard = self.heard.lock();
-            if *heard <= asked {
-                let (before, revision) = (self.snapshot.swap(next.clone()), next.revision);
-                (*heard, *complete_at) = (asked, asked);
-                drop(heard);
-                if !Arc::ptr_eq(&before, &next) {
-                    self.revision.send_replace(revision);
-                }
-            }
+            (heard.at, *complete_at) = (heard.at.max(asked), asked);
         }
-        Ok(next)
+        Ok(self.snapshot())
+    }
+
+    /// `next` is as the store was at `asked`, so it must not bring back what has been withdrawn since.
+    fn publish(&self, next: Snapshot, asked: Instant) {
+        let mut heard = self.heard.lock();
+        let withdrawn = std::mem::take(&mut heard.withdrawn);
+        let next = if heard.at > asked { next.without(&withdrawn) } else { next };
+        let revision = next.revision;
+        let _freed_after_unlocking = self.snapshot.swap(Arc::new(next));
+        drop(heard);
+        self.revision.send_replace(revision);
     }
 
     /// Applies deletions alone, ahead of a catch-up that is slow, as when it loads a large gallery's new model.
@@ -96,9 +105,9 @@ impl Follower {
         let Some(deleted) = self.vault.store().deletions(before.revision)? else { return Ok(()) };
         let next = Arc::new(before.without(&deleted));
         let mut heard = self.heard.lock();
-        if *heard <= asked && Arc::ptr_eq(&before, &self.snapshot()) {
+        if heard.at <= asked && Arc::ptr_eq(&before, &self.snapshot()) {
             self.snapshot.store(next);
-            *heard = asked;
+            *heard = Heard { at: asked, withdrawn: deleted };
             self.revision.send_replace(before.revision);
         }
         Ok(())

@@ -123,7 +123,9 @@ impl Engine {
             Ok((edit.finish(), ()))
         })?;
         let collection = written.snapshot.collection(name)?.clone();
-        let rebuilt = "The chips were rebuilt from the file's weights; enrol the originals again for the best retraining.";
+        let rebuilt = "The chips were rebuilt from the file's weights, and shares of the variance are those of \
+                       the rebuilt chips. If you have the pictures, `enroll --replace` them under the same names, \
+                       then run `train --reset`.";
         let notes = vec![advice::PINNED.into(), rebuilt.into()];
         let record = collection.models.get(&id).ok_or(Error::Superseded)?.clone();
         Ok(Trained { collection, id, record, model, notes, revision: written.snapshot.revision })

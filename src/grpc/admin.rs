@@ -145,7 +145,7 @@ impl Admin for Api {
             let missing = missing
                 .iter()
                 .take(20)
-                .map(|place| format!("{place} is missing, and is not in the archive."));
+                .map(|place| format!("{place} is damaged or missing, and is not in the archive."));
             Ok(std::iter::once(key.to_owned()).chain(missing).collect())
         };
         call.download(write, |data, notes| proto::BackupResponse { data, notes })

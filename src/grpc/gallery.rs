@@ -14,7 +14,7 @@ use crate::{
     engine::{Erased, Error, Person, Result, Written, names},
     proto::{self, export_person_response::Item, gallery_server::Gallery, update_person_request::Expiry},
     sightings,
-    store::{Id, Revision},
+    store::{Id, Revision, StoreError},
 };
 
 #[tonic::async_trait]
@@ -195,7 +195,10 @@ impl Gallery for Api {
         call.answers(async_stream::try_stream! {
             yield message(Item::Person(show::person(&collection, &person)));
             for id in collection.faces_of(person.id).collect::<Vec<_>>() {
-                let chip = engine.chip_png(&collection, id).await?.into();
+                let chip = match engine.chip_png(&collection, id).await {
+                    Err(Error::Store(StoreError::Damaged(_))) => Default::default(),
+                    chip => chip?.into(),
+                };
                 let template = collection.index.template(id.into()).unwrap_or_default().to_vec();
                 let (face, model) = (Some(show::face(&collection, id, None)), show::model_id(&collection));
                 yield message(Item::Face(proto::ExportedFace { face, chip, template, model }));

@@ -53,7 +53,10 @@ impl Gate {
         let code = response.extensions().get::<Status>().map_or(Code::Ok, Status::code);
         if matches!(code, Code::Unauthenticated | Code::PermissionDenied) {
             self.api.audit.count_denial(method.name(), caller.as_ref());
-        } else if let Ok(snapshot) = self.api.engine.snapshot() {
+        } else if let Ok(snapshot) = self.api.engine.snapshot()
+            && caller.is_some()
+        {
+            // Without a caller the requested revision was not reached, and a retry must not settle for this one.
             response.headers_mut().insert(REVISION, snapshot.revision.into());
         }
         let took = started.elapsed();

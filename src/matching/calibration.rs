@@ -158,6 +158,6 @@ impl Calibration {
             }
             Self::Impossible => return None,
         };
-        Some(-miss.exp_m1())
+        Some(miss.exp_m1().abs())
     }
 }

@@ -18,6 +18,8 @@ const MIN_PEOPLE: usize = 5;
 const MAX_CHIPS: usize = 1000;
 /// Light alone moves a face's pixels far, so only this many times any stranger's residual is no face.
 const RESIDUAL_MARGIN: f32 = 1.5;
+/// The share of the variance that rounding to grey levels can account for.
+const ROUNDING: f64 = 1e-3;
 /// The built-in threshold takes strangers to be spread over at most this many components.
 const BUILT_IN_POWER: usize = 4;
 
@@ -42,16 +44,22 @@ impl Classic {
             return Ok((Self { width, residual_limit: f32::INFINITY }, built_in(&projections, width)));
         }
 
-        let settings = Settings { components: Components::Count(width), ..*eigenfaces.settings() };
+        // Fewer people span fewer directions. Chips that were rebuilt from imported weights hide that: they all
+        // lie in the same few, so a refit would find a left-out person's directions too.
+        let rank = eigenfaces.losses().iter().position(|&loss| loss < ROUNDING).map(|last| last + 1);
+        let settings = |fitted: usize| {
+            let count = rank.map_or(width, |rank| (rank * fitted / images.len()).clamp(1, width));
+            Settings { components: Components::Count(count), ..*eigenfaces.settings() }
+        };
         let served = weights(&projections);
         // Chips that were rebuilt from imported weights have no residual, though real faces do. No face's is
         // much more than the faces' usual distance from their mean.
         let spread = eigenfaces.total_variance().sqrt() as f32;
         let mut residual = projections.iter().map(|projection| projection.residual).fold(spread, f32::max);
         let calibration = Calibration::measure(people, None, cancelled, |fitted, left_out| {
-            let kept =
-                images.iter().zip(people).filter(|&(_, &person)| fitted(person)).map(|(&image, _)| image);
-            let refitted = eigen::fit(&kept.collect::<Vec<_>>(), &settings, cancelled)?.project_all(&images);
+            let kept = images.iter().zip(people).filter(|&(_, &person)| fitted(person));
+            let kept: Vec<_> = kept.map(|(&image, _)| image).collect();
+            let refitted = eigen::fit(&kept, &settings(kept.len()), cancelled)?.project_all(&images);
             residual = left_out.iter().map(|&chip| refitted[chip].residual).fold(residual, f32::max);
             // Eigenfaces that saw a face overstate its distances, but imported ones may see less than a refit.
             let (refitted, served) = (distances(&weights(&refitted), left_out), distances(&served, left_out));

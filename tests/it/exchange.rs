@@ -148,6 +148,34 @@ print('null')";
 }
 
 #[tokio::test]
+#[ignore = "needs EIGENFACED_TEST_DATA and EIGENFACED_TEST_PYTHON"]
+async fn a_file_without_a_threshold_gets_one_that_keeps_strangers_out() {
+    let script = "
+model = cv2.face.EigenFaceRecognizer_create(given['components'])
+files = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for files in given['people'] for file in files]
+model.train(files, np.arange(len(files)) // 5)
+model.write('model.yml')
+print('null')";
+    let (daemon, set) = (Daemon::start().await, face_set("orl"));
+    let (client, folder) = (daemon.client().await, daemon.setup.scratch());
+    for (people, components) in [(6, 10), (10, 20)] {
+        let (mut matched, mut probes) = (0, 0);
+        for first in (0..30).step_by(10) {
+            let (known, collection) = (first..first + people, format!("{people}-{first}"));
+            let files: Vec<_> = set[known.clone()].iter().map(|(_, files)| &files[..5]).collect();
+            python(folder, script, json!({ "components": components, "people": files }));
+            import(&client, &collection, [92, 112], read(folder.join("model.yml"))).await.unwrap();
+            for file in set[..first].iter().chain(&set[known.end..]).flat_map(|(_, files)| files) {
+                let decision = identify(&client, &collection, read(file)).await.decision();
+                assert_ne!(decision, Decision::NotAFace);
+                (matched, probes) = (matched + usize::from(decision == Decision::Match), probes + 1);
+            }
+        }
+        assert!(50 * matched <= probes, "{people} people: {matched} of {probes} strangers were matched");
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs EIGENFACED_TEST_PYTHON"]
 async fn numpy_gets_our_weights_from_an_archive() {
     let script = "

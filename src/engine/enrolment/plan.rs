@@ -14,7 +14,7 @@ use crate::{
         names,
     },
     store::{Batch, Digest, Id, Labels},
-    vision::Layout,
+    vision::{Framing, Layout},
 };
 
 /// How long [`Retrain::Later`] puts off retraining.
@@ -45,17 +45,17 @@ impl Engine {
         let mut planned = plan.results.into_iter();
         let results =
             prepared.into_iter().map(|it| it.and_then(|_| planned.next().expect("one for each picture")));
+        let collection = snapshot.find(&enrolment.collection).cloned();
+        // Crops that are taken for photos may all be refused, and then the choice is what to change.
+        let note = (plan.created || (collection.is_none() && layout.framing == Framing::Detect))
+            .then(|| advice::on_layout(layout, enrolment.layout.is_none(), plan.created));
         Ok(EnrolmentReport {
             results: people.into_iter().zip(results).collect(),
-            collection: snapshot.find(&enrolment.collection).cloned(),
+            collection,
             created: plan.created,
             need_more_pictures: Vec::new(),
             replaced: plan.replaced,
-            notes: plan
-                .created
-                .then(|| advice::on_layout(layout, enrolment.layout.is_none()))
-                .into_iter()
-                .collect(),
+            notes: Vec::from_iter(note),
             revision: snapshot.revision,
         })
     }

@@ -45,7 +45,7 @@ impl SettingsChange {
                 "of the reset"
             };
             notes.push(format!(
-                "Your threshold of {threshold} was dropped, because {why}. A calibrated one is in force."
+                "Your threshold of {threshold} was dropped, because {why}. The default one is in force."
             ));
         }
         Ok((training, notes))

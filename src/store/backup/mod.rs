@@ -9,16 +9,16 @@ use std::{
 };
 
 use self::archive::{Item, Writer};
-use super::*;
+use super::{seal::Purpose, *};
 
 /// Faces or log entries read at once.
 const CHUNK: usize = 256;
 /// Bytes of chips or templates that are restored at once.
 const RESTORED_AT_ONCE: usize = 8 << 20;
 
-type Records = BTreeMap<Id, (SealedRecord, Record)>;
+type Records = BTreeMap<Id, (SealedRecord, Key, Record)>;
 
-/// Gives the places of blobs that were missing from the store.
+/// Gives the places of blobs that are damaged or missing, and so are left out.
 ///
 /// Takes no lock. Blobs are copied in rounds until one revision's are all in, and only then that revision's
 /// records; a blob of anything deleted meanwhile is left without its key.
@@ -41,10 +41,11 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
         let lost = missing.len();
         let wanted = records.iter().filter(|(id, _)| tried.insert(**id));
         let (faces, others): (Vec<_>, Vec<_>) =
-            wanted.partition(|(_, (_, record))| matches!(record, Record::Face(_)));
+            wanted.partition(|(_, (.., record))| matches!(record, Record::Face(_)));
         let mut copy = |owners: &[Id], part: u32| -> Result<(), StoreError> {
             for (&owner, bytes) in owners.iter().zip(store.blobs(owners, part)?) {
-                match bytes {
+                let key = &records[&owner].1;
+                match bytes.filter(|bytes| key.open(Purpose::Blob { part }, bytes.clone()).is_some()) {
                     Some(bytes) => archive.add(&Item::Blob(Blob { owner, part, bytes }))?,
                     None => drop(missing.insert(owner, store.locate(owner, part))),
                 }
@@ -52,7 +53,7 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
             Ok(())
         };
         // Models first, since they are replaced soonest.
-        for (&id, (_, record)) in others {
+        for (&id, (.., record)) in others {
             (0..record.blob_parts()).try_for_each(|part| copy(&[id], part))?;
         }
         faces
@@ -68,7 +69,7 @@ pub fn write(vault: &Vault, include_key: bool, out: impl Write) -> Result<Vec<St
     let missing =
         missing.into_iter().filter(|(id, _)| records.contains_key(id)).map(|(_, place)| place).collect();
     copy_templates(store, &records, &mut archive)?;
-    records.into_values().try_for_each(|(sealed, _)| archive.add(&Item::Record(sealed)))?;
+    records.into_values().try_for_each(|(sealed, ..)| archive.add(&Item::Record(sealed)))?;
     for log in [Log::Audit, Log::Sightings] {
         let (mut after, last) = (0, store.read_log(log, 0, 0)?.last);
         while after < last {
@@ -88,9 +89,9 @@ fn copy_templates(
     archive: &mut Writer<impl Write>,
 ) -> Result<(), StoreError> {
     let mut by_model: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-    for (&id, (_, record)) in records {
+    for (&id, (.., record)) in records {
         if let Record::Face(face) = record
-            && let Some((_, Record::Collection(CollectionRecord { model: Some(model), .. }))) =
+            && let Some((.., Record::Collection(CollectionRecord { model: Some(model), .. }))) =
                 records.get(&face.collection)
         {
             by_model.entry(*model).or_default().push(id);
@@ -107,8 +108,11 @@ fn copy_templates(
     Ok(())
 }
 
-fn open(records: Vec<SealedRecord>, master: &Key) -> impl Iterator<Item = (Id, (SealedRecord, Record))> {
-    records.into_iter().filter_map(|sealed| Some((sealed.id, (sealed.clone(), sealed.open(master)?.1))))
+fn open(records: Vec<SealedRecord>, master: &Key) -> impl Iterator<Item = (Id, (SealedRecord, Key, Record))> {
+    records.into_iter().filter_map(|sealed| {
+        let (key, record) = sealed.clone().open(master)?;
+        Some((sealed.id, (sealed, key, record)))
+    })
 }
 
 /// An archive that has been read to its end and found whole.

@@ -84,6 +84,8 @@ async fn enrolment_takes_the_dominant_or_the_picked_face_and_never_guesses() {
         submit(&client, request).await.results.remove(0)
     };
     let group = collage(&[(photo(0, 0), 640), (photo(1, 0), 480), (photo(2, 0), 480)]);
+    let faceless = submit(&client, enroll_request("", [("a".into(), wall())])).await;
+    assert_noted(&faceless.notes, "--framing whole");
     let several = attempt(&group, Pick::Unspecified, None).await;
     assert_eq!((several.reason.as_str(), several.boxes.len()), ("SEVERAL_FACES", 3));
     assert_eq!(place(attempt(&group, Pick::Largest, None).await.r#box), 0);

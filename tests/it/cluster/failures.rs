@@ -275,3 +275,32 @@ async fn a_replica_that_is_slow_to_load_a_model_goes_on_answering_and_still_drop
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and HAProxy"]
+async fn a_slow_replica_keeps_up_while_writes_and_deletions_go_on() {
+    let (database, key) = (Database::start(), new_key());
+    let other = replica(&database.url(), &key).start().await;
+    let slow = replica(&format!("{}?application_name=slow", database.url()), &key).start().await;
+    let (other, slow) = (other.client().await, slow.client().await);
+    enrol(&other, "", drawn_gallery(0..8, 0..5)).await;
+    // Each of its reads of changed records takes as long as several polls.
+    database.sql(
+        "ALTER TABLE records ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY stall ON records
+         USING ((SELECT pg_sleep(CASE current_setting('application_name') WHEN 'slow' THEN 0.7 ELSE 0 END) IS NOT NULL))",
+    );
+    let ledger = Ledger { people: Cell::new(8), ..Ledger::default() };
+    let read = async {
+        for _ in 0..3 {
+            ledger.until_writes_flow().await;
+            let newest = *ledger.kept.borrow().last().unwrap();
+            eventually("it has the newest person", async || {
+                knows(&slow, newest).await.unwrap().then_some(())
+            })
+            .await;
+        }
+        ledger.closed.set(true);
+    };
+    tokio::join!(read, ledger.write(&other));
+}

@@ -53,6 +53,13 @@ async fn a_damaged_chip_is_named_and_never_shown_and_enrolling_it_again_mends_it
         assert_says(&logged_errors(&daemon).concat(), blob(&setup, &face.face).to_str().unwrap());
         assert_eq!(try_chip(&client, &face.face).await.unwrap_err().code(), Code::DataLoss);
     }
+    let said = |words: &[&str]| {
+        let output = daemon.cli().args(words).output().unwrap();
+        assert!(output.status.success(), "{words:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    assert_eq!(said(&["backup", "all.backup"]).matches("damaged or missing").count(), 4);
+    assert_says(&said(&["people", "export", &faces[3].person]), &format!("{} is damaged", faces[3].face));
     let trained = try_train(&client, "", classic(5)).await.unwrap();
     assert_eq!(trained.model.unwrap().fitted_faces, 8);
     assert_says(&trained.notes.concat(), "4 faces have damaged chips");
