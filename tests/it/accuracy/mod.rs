@@ -9,10 +9,10 @@ mod visits;
 
 use std::{env, ops::RangeInclusive};
 
-use eigenfaced::proto::Decision;
+use eigenfaced::proto::{Decision, Settings, settings::Strictness};
 
 use self::trial::{Score, Share, Split, Trial, outsiders};
-use crate::images::files;
+use crate::{images::files, support::train};
 
 /// A small gallery leaves nearly a whole set as strangers, so each draw samples this many probes of a kind.
 const PROBES: usize = 150;
@@ -189,5 +189,26 @@ async fn other_pictures_are_not_a_face_and_real_probes_are() {
     targets.at_most("the share of samples matched", Share::decided(&samples, Decision::Match), 0.0);
     targets.at_least("the share of samples that are not a face", caught, 90.0);
     targets.at_most("the share of real probes that are not a face", wronged, 1.0);
+    targets.assert_met();
+}
+
+/// Ten times the people need a tenth of the chance per comparison, so a lower rate shows what they would cost.
+#[tokio::test]
+#[ignore = "needs EIGENFACED_TEST_DATA"]
+async fn strangers_stay_out_as_a_gallery_grows() {
+    let (trial, mut targets) = (Trial::start().await, Targets::default());
+    for (others, rates) in [(0, &[0.01][..]), (200, &[0.01]), (1_000, &[0.01, 0.001, 0.000_1])] {
+        let mut split = Split::standard("lfw", None);
+        split.gallery.extend(outsiders().into_iter().take(others));
+        trial.enrol(&split.gallery, 500).await;
+        for &rate in rates {
+            let strictness = Some(Strictness::FalseMatchRate(rate));
+            let people =
+                train(&trial.client, "", Settings { strictness, ..Settings::default() }).await.people;
+            let Score { rank1, tpir, fpir, .. } = trial.score(&split).await;
+            println!("growth | {people} | {}% | {rank1} | {tpir} | {fpir:.2} |", 100.0 * rate);
+            targets.at_most(&format!("FPIR for {people} people"), fpir, 2.0);
+        }
+    }
     targets.assert_met();
 }
