@@ -1,12 +1,13 @@
 //! OpenCV's three recognisers on the chips that the daemon compares, scored as the daemon is.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use eigenfaced::{
     proto,
     vision::{self, Detector, Layout, Pick},
 };
 use rayon::prelude::*;
+use tokio::process::Command;
 
 use super::trial::{Answer, Labelled, Score, Split, Trial};
 use crate::support::*;
@@ -43,7 +44,8 @@ pub async fn scores(trial: &Trial, split: &Split) -> Vec<Score> {
 
     let python =
         std::env::var("EIGENFACED_TEST_PYTHON").expect("EIGENFACED_TEST_PYTHON names a Python with OpenCV");
-    let output = Command::new(python).arg(SCRIPT).arg(job).output().unwrap();
+    // Awaited, so that the client goes on answering the daemon's pings.
+    let output = Command::new(python).arg(SCRIPT).arg(job).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let score = |nearest: Vec<Option<(String, f32)>>| {
         let answers: Vec<_> =
