@@ -1,6 +1,6 @@
 //! Measures a real daemon from outside, and prints Markdown tables.
 //!
-//!     EIGENFACED_TEST_DATA=… cargo bench --bench daemon -- scale|churn|cameras|replicas|width
+//!     EIGENFACED_TEST_DATA=… cargo bench --bench daemon -- scale|training|churn|cameras|replicas|width
 
 mod cameras;
 mod churn;
@@ -14,6 +14,7 @@ mod scale;
 mod servers;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod training;
 mod width;
 
 /// One thread, so that the load takes as little as it can from the daemon.
@@ -24,11 +25,14 @@ async fn main() {
     match arguments[..] {
         ["scale"] => scale::report(&[1_000, 10_000, 100_000]).await,
         ["scale", faces] => scale::report(&[faces.parse().expect("a number of faces")]).await,
+        ["training"] => training::report().await,
         ["churn"] => churn::report().await,
         ["cameras"] => cameras::report().await,
         ["replicas"] => replicas::report().await,
         ["width"] => width::report().await,
         ["load", addresses, ref files @ ..] => load::for_peers(addresses, files).await,
-        _ => eprintln!("usage: cargo bench --bench daemon -- scale [FACES]|churn|cameras|replicas|width"),
+        _ => eprintln!(
+            "usage: cargo bench --bench daemon -- scale [FACES]|training|churn|cameras|replicas|width"
+        ),
     }
 }

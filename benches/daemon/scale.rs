@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use eigenfaced::{client::Client, proto::*};
+use eigenfaced::proto::*;
 
 use crate::{
     faces::{self, Crowd, SHOTS},
@@ -59,10 +59,6 @@ async fn measure(crowd: &Crowd, people: u64) -> Vec<(&'static str, String)> {
     let busy =
         tokio::join!(load::run(std::slice::from_ref(&client), 1, &probes, || trained.get()), training).0;
     note("Identify while training, p99", time(busy.p99));
-    note(
-        "Variance of new faces that the eigenfaces miss",
-        format!("{:.2}%", 100.0 * missed(&client, crowd).await),
-    );
 
     let new: Vec<_> = (0..21).map(|number| (faces::name(number), crowd.face(number, SHOTS + 1))).collect();
     note(
@@ -90,21 +86,4 @@ async fn measure(crowd: &Crowd, people: u64) -> Vec<(&'static str, String)> {
         .sum();
     note("Disk", format!("{} MiB", blocks >> 11));
     figures
-}
-
-/// The share of unseen faces' squared distance from the mean face that lies outside face space.
-async fn missed(client: &Client, crowd: &Crowd) -> f64 {
-    let (mut outside, mut inside) = (0.0, 0.0);
-    for person in 0..500 {
-        let image = crowd.face(10_000_000 + person, 0);
-        let face = client
-            .recognition()
-            .project(ProjectRequest { image, ..Default::default() })
-            .await
-            .unwrap()
-            .into_inner();
-        outside += f64::from(face.residual).powi(2);
-        inside += face.weights.iter().map(|&weight| f64::from(weight).powi(2)).sum::<f64>();
-    }
-    outside / (outside + inside)
 }
