@@ -142,7 +142,7 @@ mod x86 {
     /// AVX2's byte product saturates, so even and odd bytes are widened and multiplied apart.
     #[target_feature(enable = "avx2")]
     pub fn avx2(job: Job<'_>) {
-        job.tiles::<4, 1, 2>(|sums, left, right| {
+        job.tiles::<4, 1, 4>(|sums, left, right| {
             let left = _mm256_set1_epi32(cast(left));
             let (even, odd) = (_mm256_and_si256(left, _mm256_set1_epi16(0xff)), _mm256_srli_epi16::<8>(left));
             let half = |sums, right| {

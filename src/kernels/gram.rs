@@ -12,6 +12,8 @@ const BAND: usize = 2;
 const PACKED: usize = 8;
 /// About how much of the table is packed at a time, so that it stays in the shared cache.
 const SLAB_BYTES: usize = 4 << 20;
+/// A larger matrix stays on small pages, where its unused upper triangle takes no memory.
+const HUGE_PAGES_UP_TO: usize = 4_096;
 
 /// Which vectors of a table are multiplied with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +43,7 @@ pub fn byte_gram(
     let panels = size.div_ceil(LANES);
     // An odd number of lines keeps the panels out of each other's cache sets.
     let slab = 4 * ((SLAB_BYTES / size / 4).clamp(512, 1024) | 1);
-    let mut gram = zeros(size * size);
+    let mut gram = if size <= HUGE_PAGES_UP_TO { zeros(size * size) } else { vec![0.0; size * size] };
     let mut packed = vec![Line::default(); panels * slab.min(length).div_ceil(4)];
     for start in (0..length).step_by(slab) {
         if cancelled() {
