@@ -1,6 +1,6 @@
 //! Principal component analysis of faces: images in; mean face, eigenfaces and variances out.
 //!
-//! - `pca` is the textbook method, for any rows of numbers.
+//! - `pca` is the textbook method.
 //! - `model` applies it to images: [`fit`], then project and reconstruct.
 //! - `settings` and `scaling` say how many components to keep and how pixels are standardised.
 //! - `samples` does the large matrix products, and `solver` finds the eigenvectors, by `lanczos`,
@@ -22,7 +22,7 @@ mod tests;
 mod tridiagonal;
 
 pub use model::{Eigenfaces, Projection, fit};
-pub use pca::{Pca, memory, pca};
+pub use pca::memory;
 pub use scaling::Tone;
 pub use settings::{Components, DEFAULT_COMPONENTS, Settings, Standardize};
 pub use solver::top_eigen;

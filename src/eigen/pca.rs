@@ -8,32 +8,13 @@
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
-use super::samples::{Floats, Samples, working_memory};
+use super::samples::{Samples, working_memory};
 use super::solver::{self, Spectrum};
 use super::{Cancelled, Components, DEFAULT_COMPONENTS, EigenError, Settings, check};
 use crate::kernels::{Between, dot};
 
 /// Up to this many samples, every variance is computed, however few components are kept.
 const WHOLE_TABLE: usize = 1000;
-
-/// Principal components of rows of numbers.
-#[derive(Clone, Debug)]
-pub struct Pca {
-    pub mean: Vec<f32>,
-    /// Components x width, row-major and orthonormal.
-    pub basis: Vec<f32>,
-    /// One for each component, largest first.
-    pub variances: Vec<f64>,
-}
-
-/// The first `components` principal components of `rows`, or as many as their rank.
-pub fn pca(rows: &[&[f32]], components: usize) -> Result<Pca, EigenError> {
-    let samples = Floats::new(rows)?;
-    let Analysis { basis, mut variances, .. } =
-        analyse(&samples, smaller_side(&samples), Components::Count(components), &|| false)?;
-    variances.truncate(components);
-    Ok(Pca { mean: samples.mean().to_vec(), basis, variances })
-}
 
 pub(super) struct Analysis {
     /// Components x width, row-major.

@@ -10,7 +10,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par, unzip, zip};
 use rayon::prelude::*;
 
 use super::scaling::{Scaling, Tone, column_means};
-use super::{Cancelled, EigenError, check, check_finite, width_of};
+use super::{Cancelled, EigenError, check, width_of};
 use crate::kernels::{Between, byte_gram, dot, parallelism, zeros};
 
 /// How many terms of its sums a product takes at a time.
@@ -127,44 +127,6 @@ fn float_products<T: Real>(
         );
     }
     Ok(products)
-}
-
-/// Rows of floats, centred.
-pub(super) struct Floats<'a> {
-    rows: &'a [&'a [f32]],
-    mean: Vec<f32>,
-}
-
-impl<'a> Floats<'a> {
-    pub fn new(rows: &'a [&'a [f32]]) -> Result<Floats<'a>, EigenError> {
-        width_of(rows)?;
-        let mean: Vec<f32> =
-            column_means(rows, |_, x| f64::from(x)).into_iter().map(|mean| mean as f32).collect();
-        check_finite("the rows", &mean)?;
-        Ok(Floats { rows, mean })
-    }
-}
-
-impl Samples for Floats<'_> {
-    const ROUNDING: f64 = 1e-6;
-
-    fn count(&self) -> usize {
-        self.rows.len()
-    }
-
-    fn mean(&self) -> &[f32] {
-        &self.mean
-    }
-
-    fn write<T: Real>(&self, row: usize, span: Range<usize>, out: &mut [T]) {
-        for ((out, x), mean) in out.iter_mut().zip(&self.rows[row][span.clone()]).zip(&self.mean[span]) {
-            *out = T::from(x - mean);
-        }
-    }
-
-    fn products(&self, between: Between, cancelled: Cancelled) -> Result<Vec<f64>, EigenError> {
-        Ok(float_products::<f32>(self, between, cancelled)?.into_par_iter().map(f64::from).collect())
-    }
 }
 
 /// Images, standardised and centred as the settings say.

@@ -167,27 +167,6 @@ fn a_large_gallery_of_repeats_is_cut_to_its_rank() {
 }
 
 #[test]
-fn float_rows_give_the_same_components_as_bytes() {
-    for (count, pixels) in [(25, 600), (600, 25)] {
-        let images = pictures(count, pixels, 9);
-        let model = fitted(&images, Settings::default());
-        let rows: Vec<Vec<f32>> =
-            images.iter().map(|image| image.iter().map(|&x| x.into()).collect()).collect();
-        let floats = pca(&slices(&rows), 8).unwrap();
-        assert_close(&floats.mean, model.mean(), 1e-6);
-        assert_close(&floats.variances, &model.variances()[..8], 1e-5);
-        floats
-            .basis
-            .chunks(pixels)
-            .enumerate()
-            .for_each(|(k, row)| assert_close(row, model.eigenface(k), 1e-4));
-        assert_eq!(pca(&slices(&rows), 99).unwrap().variances.len(), model.components());
-        assert!(pca(&slices(&rows), 0).unwrap().basis.is_empty());
-        assert!(pca(&[&rows[0][..]; 9], 3).unwrap().basis.is_empty());
-    }
-}
-
-#[test]
 fn both_solvers_recover_a_known_spectrum() {
     let spectra: [fn(f64) -> f64; 8] = [
         |k| 1e12 / (1.0 + k).powi(2),
@@ -255,7 +234,6 @@ fn bad_input_gets_an_error_that_names_it() {
     assert!(Eigenfaces::from_parts(vec![5.0, 5.0], vec![1.0, 0.0, 0.0], vec![2.0], 3.0).is_err());
     assert!(Eigenfaces::from_parts(vec![5.0, 5.0], vec![1.0, 0.0], vec![], 3.0).is_err());
     assert!(Eigenfaces::from_parts(vec![5.0, 5.0], vec![1.0, 0.0], vec![2.0], 0.0).is_err());
-    assert!(pca(&[&[1.0, f32::INFINITY], &[1.0, 2.0]], 1).is_err());
     for size in [3, 500] {
         assert_eq!(
             top_eigen(Mat::full(size, size, f64::NAN).as_ref(), 2).unwrap_err(),
